@@ -1,0 +1,42 @@
+"""Errors that a user can put right. The command line prints each as one line."""
+
+from collections.abc import Collection
+from math import isfinite
+from numbers import Integral, Real
+
+
+class JaxnlpError(ValueError):
+    """A mistake in the arguments or the data."""
+
+
+class FileError(JaxnlpError):
+    """A file that cannot be read or written as asked."""
+
+
+class ModelError(FileError):
+    """A model folder that is missing, damaged or too new."""
+
+
+class NonFiniteError(JaxnlpError):
+    """Training reached NaN or infinity at `step`, counted from 1."""
+
+    def __init__(self, message: str, step: int = 0) -> None:
+        super().__init__(message)
+        self.step = step
+
+
+def require_count(name: str, value: object, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise JaxnlpError(f"{name} must be a whole number, {minimum} or more; got {value!r}")
+
+
+def require_number(name: str, value: object, *, positive: bool = False) -> None:
+    number = float(value) if isinstance(value, Real) else float("nan")
+    if not isfinite(number) or number < 0 or (positive and number == 0):
+        bound = "above 0" if positive else "0 or more"
+        raise JaxnlpError(f"{name} must be a finite number, {bound}; got {value!r}")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise JaxnlpError(f"{name} must be one of {', '.join(choices)}; got {value!r}")

@@ -1,0 +1,62 @@
+import numpy as np
+import optax
+import pytest
+
+import jaxnlp
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.training import Callback, EarlyStopping, ProgressBar, Validation
+
+STEP_BY_ONE = optax.sgd(1.0)
+
+
+def climb(params, batch, key):
+    """Training raises the parameter by 1 a step; a batch of targets scores its distance."""
+    return -params * batch["train"] + abs(params - batch["target"]) * (1 - batch["train"])
+
+
+TRAIN = {"train": np.ones(1), "target": np.zeros(1)}
+BEST_AT_THREE = {"train": np.zeros(1), "target": np.full(1, 3.0)}
+
+
+def run(*callbacks, **options):
+    return jaxnlp.fit(climb, 0.0, STEP_BY_ONE, TRAIN, epochs=10, callbacks=callbacks, **options)
+
+
+def test_early_stopping_returns_the_best_parameters_and_keeps_the_last_state():
+    stopper = EarlyStopping(patience=2)
+    for _ in range(2):
+        result = run(stopper, validation=BEST_AT_THREE)
+        assert (result.params, result.state.params, stopper.best_step) == (3, 5, 3)
+        assert [record["validation_loss"] for record in result.history] == [2, 1, 0, 1, 2]
+
+
+def test_the_best_parameters_return_even_when_patience_never_runs_out():
+    assert run(EarlyStopping(patience=99), validation=BEST_AT_THREE).params == 3
+
+
+def test_a_nan_score_is_never_the_best():
+    class Scores(Callback):
+        def on_pause(self, state, record):
+            record["score"] = [np.nan, 0.5, np.nan, 0.2][int(record["step"]) - 1]
+
+    assert run(Scores(), EarlyStopping(2, monitor="score", mode="max")).params == 2
+
+
+def test_early_stopping_without_its_score_says_so():
+    with pytest.raises(JaxnlpError, match="pass validation data"):
+        run(EarlyStopping())
+
+
+def test_validation_every_few_steps_also_scores_the_last_step():
+    history = run(Validation(climb, BEST_AT_THREE, every=4)).history
+    assert [r["step"] for r in history if "validation_loss" in r] == [4, 8, 10]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_the_progress_bar_shows_only_on_a_terminal(terminal, capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", str(int(terminal)))
+    monkeypatch.setenv("TERM", "xterm")
+    run(ProgressBar("Climbing"))
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert ("Climbing" in err and "10/10" in err) if terminal else err == ""
