@@ -1,6 +1,8 @@
-"""Errors that a user can put right. The command line prints each as one line."""
+"""Errors that a user can put right, and notices. The command line prints each as one line."""
 
+import warnings
 from collections.abc import Collection
+from itertools import islice
 from math import isfinite
 from numbers import Integral, Real
 
@@ -23,6 +25,20 @@ class NonFiniteError(JaxnlpError):
     def __init__(self, message: str, step: int = 0) -> None:
         super().__init__(message)
         self.step = step
+
+
+class JaxnlpWarning(UserWarning):
+    """Data was skipped, changed or not recognised."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, JaxnlpWarning, stacklevel=3)
+
+
+def some_of(items: Collection[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    shown = ", ".join(f"{item!r:.60}" for item in islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def require_count(name: str, value: object, minimum: int = 1) -> None:

@@ -113,18 +113,21 @@ class ProgressBar(Callback):
 
     def on_start(self, step: int, total_steps: int) -> None:
         from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
+        from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
         console = Console(stderr=True)
         if console.is_terminal:
-            columns = *Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[loss]}"
+            columns = *Progress.get_default_columns(), MofNCompleteColumn()
+            columns += (TextColumn("{task.fields[loss]}"),)
             self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
             self._bar.add_task(self._description, total=total_steps, completed=step, loss="")
             self._bar.start()
 
     def on_steps(self, step: int, losses: np.ndarray) -> None:
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=step, loss=f"loss {losses.mean():.4f}")
+            self._bar.update(
+                self._bar.task_ids[0], completed=step, loss=f"loss {losses.mean():.4f}"
+            )
 
     def close(self) -> None:
         if self._bar:

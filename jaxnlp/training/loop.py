@@ -19,7 +19,7 @@ from jaxnlp.training.objective import Gradient, Loss
 from jaxnlp.training.state import TrainState, copy
 from jaxnlp.training.step import StepInfo
 from jaxnlp.training.tables import Table
-from jaxnlp.training.trees import PyTree, named_leaves
+from jaxnlp.training.trees import PyTree, named_leaves, same_structure
 from jaxnlp.training.validation import Validation
 
 
@@ -72,7 +72,9 @@ def fit(
     last_step = _run_length(epochs, steps, reader.steps_per_epoch)
     if validation is not None:
         size = max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
-        validation = validation if isinstance(validation, Source) else as_source(validation, size, 1)
+        validation = (
+            validation if isinstance(validation, Source) else as_source(validation, size, 1)
+        )
         callbacks = [Validation(loss, validation, reduction=reduction, mesh=mesh), *callbacks]
     pauses = _Pauses(callbacks, reader.steps_per_epoch, last_step)
     dispatch = compile_steps(
@@ -126,8 +128,7 @@ def _starting_state(
         return TrainState.create(start, optimizer, 0 if key is None else key, model_state)
     if key is not None or model_state is not None:
         raise JaxnlpError("a TrainState brings its own key and model_state; leave them out")
-    wanted = jax.tree.structure(jax.eval_shape(optimizer.init, start.params))
-    if jax.tree.structure(start.opt_state) != wanted:
+    if not same_structure(start.opt_state, jax.eval_shape(optimizer.init, start.params)):
         raise JaxnlpError("this TrainState was made with another kind of optimizer")
     return copy(start)
 

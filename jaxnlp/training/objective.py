@@ -14,7 +14,7 @@ from flax import struct
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.data import Microbatches
-from jaxnlp.training.trees import PyTree, named_leaves
+from jaxnlp.training.trees import PyTree, named_leaves, require_same_shapes
 
 Loss: TypeAlias = Callable[..., Any]
 Gradient: TypeAlias = Callable[[PyTree, PyTree, jax.Array, jax.Array], PyTree]
@@ -97,7 +97,7 @@ class Objective:
         weights = _weights(one, losses)
         d_losses = weights if losses.ndim else self._scalar_weight(weights)
         grads = self.gradient(params, one.batch, key, d_losses.astype(losses.dtype))
-        _require_same_shapes(grads, params)
+        require_same_shapes(grads, params, "the gradient")
         return sums.replace(grads=grads), new_state
 
 
@@ -117,9 +117,3 @@ def _weighted_sum(
             f"example, shape {weights.shape}"
         )
     return (jnp.where(weights > 0, values, 0) * weights).sum()
-
-
-def _require_same_shapes(grads: PyTree, params: PyTree) -> None:
-    found, wanted = (jax.tree.map(jnp.shape, tree) for tree in (grads, params))
-    if jax.tree.structure(grads) != jax.tree.structure(params) or found != wanted:
-        raise JaxnlpError(f"the gradient has shapes {found}, but the parameters have {wanted}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import jax
+import numpy as np
 
 from jaxnlp.errors import JaxnlpError
 
@@ -27,3 +28,29 @@ def leaf_at(tree: PyTree, name: str, tree_name: str) -> Any:
 
 def replace_leaves(tree: PyTree, new: Mapping[str, Any]) -> PyTree:
     return jax.tree.map_with_path(lambda path, leaf: new.get(path_name(path), leaf), tree)
+
+
+def same_structure(first: PyTree, second: PyTree) -> bool:
+    return len({jax.tree.structure(first), jax.tree.structure(second)}) == 1
+
+
+def require_same_shapes(found: PyTree, wanted: PyTree, name: str) -> None:
+    shapes, wanted_shapes = (
+        {path: np.shape(leaf) for path, leaf in named_leaves(tree).items()}
+        for tree in (found, wanted)
+    )
+    for path in {**wanted_shapes, **shapes}:
+        if shapes.get(path) != wanted_shapes.get(path):
+            raise JaxnlpError(
+                f"in {name}, {path!r} is {_describe(shapes.get(path))}; "
+                f"it should be {_describe(wanted_shapes.get(path))}"
+            )
+    if not same_structure(found, wanted):
+        raise JaxnlpError(
+            f"{name} has the structure {jax.tree.structure(found)}; "
+            f"it should be {jax.tree.structure(wanted)}"
+        )
+
+
+def _describe(shape: tuple[int, ...] | None) -> str:
+    return "absent" if shape is None else f"of shape {shape}"

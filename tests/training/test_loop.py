@@ -214,7 +214,7 @@ def test_a_gradient_function_replaces_autodiff():
     by_hand = jaxnlp.fit(squared, params, optax.sgd(0.05), data, batch_size=8, gradient=doubled)
     automatic = jaxnlp.fit(squared, params, SGD, data, batch_size=8)
     chex.assert_trees_all_close(by_hand.params, automatic.params, atol=1e-5)
-    with pytest.raises(JaxnlpError, match="the gradient has shapes"):
+    with pytest.raises(JaxnlpError, match=r"in the gradient, 'w' is of shape \(3, 1\)"):
         jaxnlp.fit(squared, params, SGD, data, gradient=lambda p, *_: {**p, "w": p["w"][:, None]})
 
 

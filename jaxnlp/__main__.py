@@ -1,0 +1,3 @@
+from jaxnlp.cli import main
+
+main()

@@ -1,0 +1,171 @@
+"""The models that a classifier can have, each with the way it is started and trained.
+
+Every one is a stack of linear layers whose first is a table with a row for each feature. The
+constants were chosen on validation data, for a loss summed over the batch.
+"""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import optax
+
+from jaxnlp.errors import require_choice, require_number
+from jaxnlp.models import logistic, mlp
+from jaxnlp.models.logistic import Linear
+from jaxnlp.models.sparse import Inputs
+from jaxnlp.text import Characters, TfidfConfig, Words
+from jaxnlp.training import row_adagrad
+
+LONG_TEXT = 400  # mean characters; beyond it, character n-grams cost much and add little
+MOST_FEATURES = 1 << 19
+MOST_WEIGHTS = 1 << 25  # in the table, unless that would leave fewer features than this:
+FEWEST_FEATURES = 1 << 15
+
+
+class Architecture(ABC):
+    name: ClassVar[str]
+    table: ClassVar[str]  # the first layer's weights, as a path in the parameters
+
+    @abstractmethod
+    def widths(self, classes: int) -> tuple[int, ...]:
+        """The number of outputs of each layer."""
+
+    @abstractmethod
+    def from_layers(self, layers: Sequence[Linear]) -> Any: ...
+
+    @abstractmethod
+    def layers(self, params: Any) -> Sequence[Linear]: ...
+
+    @abstractmethod
+    def apply(self, params: Any, inputs: Inputs, key: jax.Array | None = None) -> jax.Array: ...
+
+    @abstractmethod
+    def optimizer(self, outputs: int) -> optax.GradientTransformation: ...
+
+    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
+        """The table starts at zero, so that a rare n-gram adds no noise to a prediction."""
+        width = self.widths(classes)[0]
+        return [Linear(np.zeros((features, width), np.float32), np.zeros(width, np.float32))]
+
+    def default_features(self, texts: Sequence[str], classes: int) -> TfidfConfig:
+        affordable = max(FEWEST_FEATURES, MOST_WEIGHTS // self.widths(classes)[0])
+        is_short = sum(map(len, texts)) <= LONG_TEXT * len(texts)
+        return TfidfConfig(
+            words=Words(punctuation=is_short),
+            characters=Characters(4, 4) if is_short else None,
+            max_features=min(MOST_FEATURES, affordable),
+        )
+
+    def shapes(self, features: int, classes: int) -> list[tuple[int, int]]:
+        return list(pairwise((features, *self.widths(classes))))
+
+
+@dataclass(frozen=True)
+class Logistic(Architecture):
+    """Logistic regression; its parameters are a `models.logistic.Linear`.
+
+    Attributes:
+        l2: The weight penalty, as in `models.logistic.loss`. A few epochs need none.
+    """
+
+    name: ClassVar[str] = "logistic"
+    table: ClassVar[str] = "weight"
+    l2: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_number("l2", self.l2)
+
+    def widths(self, classes: int) -> tuple[int, ...]:
+        return (classes,)
+
+    def from_layers(self, layers: Sequence[Linear]) -> Linear:
+        return layers[0]
+
+    def layers(self, params: Linear) -> Sequence[Linear]:
+        return [params]
+
+    def apply(self, params: Linear, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
+        return logistic.apply(params, inputs)
+
+    def optimizer(self, outputs: int) -> optax.GradientTransformation:
+        # The accumulator is a row's mean; these scale it to a sum, whatever the row's width.
+        return row_adagrad(2.0 / outputs**0.5, initial=0.15 / outputs)
+
+
+@dataclass(frozen=True)
+class MLP(Architecture):
+    """A multilayer perceptron; its parameters are a `models.mlp.MLP`.
+
+    Attributes:
+        hidden: The sizes of the hidden layers.
+        activation: "relu", "tanh", "sigmoid" or "identity".
+        dropout: The share of hidden units dropped in training.
+    """
+
+    name: ClassVar[str] = "mlp"
+    table: ClassVar[str] = "layers.0.weight"
+    hidden: tuple[int, ...] = (128, 64)
+    activation: str = "relu"
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        hidden = self.hidden if isinstance(self.hidden, Sequence) else [self.hidden]
+        object.__setattr__(self, "hidden", tuple(hidden) or (0,))
+        mlp.Config(1, 1, self.hidden, self.activation, self.dropout)
+
+    def widths(self, classes: int) -> tuple[int, ...]:
+        return *self.hidden, classes
+
+    def from_layers(self, layers: Sequence[Linear]) -> mlp.MLP:
+        return mlp.MLP(tuple(layers), self.activation, self.dropout)
+
+    def layers(self, params: mlp.MLP) -> Sequence[Linear]:
+        return params.layers
+
+    def apply(self, params: mlp.MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
+        return mlp.apply(params, inputs, key)
+
+    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
+        (first,) = super().start(features, classes, seed)
+        config = mlp.Config(self.hidden[0], classes, self.hidden[1:], self.activation)
+        rest = jax.device_get(_init_mlp(jax.random.key(seed), config).layers)
+        # A ReLU at exactly zero has no slope, so the zero table needs a positive bias.
+        return [first.replace(bias=first.bias + 0.1), *rest]
+
+    def optimizer(self, outputs: int) -> optax.GradientTransformation:
+        # A sigmoid has a quarter of the others' slope, so it needs longer steps.
+        rate = 0.4 if self.activation == "sigmoid" else 0.1
+        shares = [Linear(1.0, 0.02), *[Linear(0.2, 0.02)] * len(self.hidden)]
+        return optax.chain(row_adagrad(rate, initial=0.01), _scale_each(self.from_layers(shares)))
+
+
+_init_mlp = jax.jit(mlp.init, static_argnames="config")
+
+
+def _scale_each(factors: Any) -> optax.GradientTransformation:
+    return optax.stateless(lambda updates, _: jax.tree.map(lambda u, f: u * f, updates, factors))
+
+
+ARCHITECTURES: dict[str, Any] = {kind.name: kind for kind in (Logistic, MLP)}
+
+
+def as_architecture(model: str | Architecture) -> Architecture:
+    if isinstance(model, Architecture):
+        return model
+    require_choice("model", model, ARCHITECTURES)
+    return ARCHITECTURES[model]()
+
+
+def to_settings(architecture: Any) -> dict[str, Any]:
+    return {"name": architecture.name, **dataclasses.asdict(architecture)}
+
+
+def from_settings(settings: dict[str, Any]) -> Architecture:
+    options = {name: value for name, value in settings.items() if name != "name"}
+    return ARCHITECTURES[settings["name"]](**options)

@@ -1,0 +1,149 @@
+"""Sparse rows as microbatches of one shape, each with the table rows that it touches."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from scipy.sparse import csr_array
+
+from jaxnlp.models.sparse import CompactRows, SparseRows
+from jaxnlp.text.arrays import in_threads
+from jaxnlp.training import Microbatches, epoch_order
+
+NO_FEATURE = -1
+_ENTRIES_PER_TASK = 1 << 17
+
+
+class Batch(NamedTuple):
+    inputs: CompactRows
+    targets: Any  # [texts] or [texts, labels]
+    penalties: Any = None  # like inputs.features: the strength of L2 on each row
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A `Source` of microbatches made in advance, read in a new order each epoch.
+
+    For the first `early_epochs`, repeats of the others stand in for the last `late` of them.
+    """
+
+    microbatches: Microbatches
+    late: int = 0
+    early_epochs: int = 0
+
+    def __len__(self) -> int:
+        return len(self.microbatches.weights)
+
+    def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        available = len(self) - self.late * (epoch < self.early_epochs)
+        order = epoch_order(seed, epoch, available)
+        return self.microbatches[order[np.arange(start, stop) % available]]
+
+
+def prepare(
+    matrix: csr_array, targets: np.ndarray, weights: np.ndarray, batch_size: int, late: int = 0
+) -> Prepared:
+    """Batches of neighbouring rows. The last `late` rows share none with the rest."""
+    early = len(targets) - late
+    cuts = _cut_into_batches(matrix.indptr, batch_size, early)
+    return Prepared(_make_microbatches(matrix, targets, weights, cuts), int((cuts > early).sum()))
+
+
+def round_up(size: int, bits: int = 4) -> int:
+    """The next size with few significant bits, so that similar data reuses compiled code."""
+    step = 1 << max(int(size).bit_length() - bits, 0)
+    return max(1, -(-int(size) // step) * step)
+
+
+def _cut_into_batches(starts: np.ndarray, batch_size: int, fixed_cut: int) -> np.ndarray:
+    """Row numbers that cut the rows into batches of about `batch_size` and of equal work."""
+    work = starts + np.arange(len(starts))
+    rows = len(starts) - 1
+    # All batches are padded to the fullest, so one huge text must make them all larger.
+    per_batch = max(work[-1] * batch_size / rows, np.diff(work).max() / 2)
+    cuts = [0]
+    for end in (fixed_cut, rows):
+        first = cuts[-1]
+        count = int(np.ceil((work[end] - work[first]) / per_batch))
+        cuts += work.searchsorted(np.linspace(work[first], work[end], count + 1))[1:].tolist()
+    return np.unique(cuts)
+
+
+def _make_microbatches(
+    matrix: csr_array, targets: np.ndarray, weights: np.ndarray, cuts: np.ndarray
+) -> Microbatches:
+    """One microbatch for the rows between each two cuts."""
+    rows = cuts[:-1, None] + np.arange(round_up(np.diff(cuts).max()) + 1)
+    is_real = rows[:, :-1] < cuts[1:, None]
+    rows = np.minimum(rows, cuts[1:, None])
+    examples = np.minimum(rows[:, :-1], cuts[1:, None] - 1)
+    inputs = _compact(matrix, matrix.indptr[rows])
+    return Microbatches(Batch(inputs, targets[examples]), weights[examples] * is_real)
+
+
+def _compact(matrix: csr_array, bounds: np.ndarray) -> CompactRows:
+    """`bounds` is [batches, rows + 1]: where each row of each batch starts in the matrix."""
+    starts = (bounds - bounds[:, :1]).astype(np.int32)
+    shape = len(starts), round_up(starts.max())
+
+    def blank(starts: np.ndarray) -> SparseRows:
+        return SparseRows(np.zeros(shape, np.float32), np.zeros(shape, np.int32), starts)
+
+    rows, transposed = blank(starts), blank(starts)
+    together = max(1, _ENTRIES_PER_TASK // shape[1])
+
+    def fill(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        part = slice(first, first + together)
+        entries = slice(bounds[part][0, 0], bounds[part][-1, -1])
+        by_row, by_column = jax.tree.map(lambda array: array[part], (rows, transposed))
+        return _fill(
+            by_row, by_column, matrix.data[entries], matrix.indices[entries], matrix.shape[1]
+        )
+
+    counts, used, used_starts = map(
+        np.concatenate, zip(*in_threads(fill, range(0, shape[0], together)), strict=True)
+    )
+    is_used = np.arange(round_up(counts.max(), bits=5) + 1) < counts[:, None]
+    features = np.full(is_used[:, :-1].shape, NO_FEATURE, np.int32)
+    features[is_used[:, :-1]] = used
+    column_starts = np.repeat(starts[:, -1:], is_used.shape[1], axis=1)
+    column_starts[is_used] = used_starts
+    return CompactRows(features, rows, transposed.replace(starts=column_starts))
+
+
+def _fill(
+    rows: SparseRows, transposed: SparseRows, values: np.ndarray, columns: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Writes some batches' entries in both orders, with columns renumbered within each batch.
+
+    Returns:
+        How many features each batch uses, those features, and where each starts in `transposed`.
+    """
+    batches, slots = rows.values.shape
+    bits = slots.bit_length()
+    dtype = np.uint32 if (size + 1) << bits <= 1 << 32 else np.int64
+    is_entry = np.arange(slots) < rows.starts[:, -1:]
+    rows.values[is_entry] = values
+
+    # With its slot in the low bits, one plain sort of the columns gives their order too.
+    codes = np.full((batches, slots), size, dtype)
+    codes[is_entry] = columns
+    codes <<= bits
+    codes |= np.arange(slots, dtype=dtype)
+    codes.sort()
+    order = (codes & ((1 << bits) - 1)) + np.arange(batches)[:, None] * slots
+    codes >>= bits
+
+    is_first = is_entry.copy()
+    is_first[:, 1:] &= codes[:, 1:] != codes[:, :-1]
+    firsts = is_first.ravel().nonzero()[0]
+    counts = np.diff(firsts.searchsorted(np.arange(batches + 1) * slots))
+    is_first[:, 0] = False
+    rows.columns.ravel()[order.ravel()] = np.cumsum(is_first, axis=1, dtype=np.int32).ravel()
+
+    lengths = np.diff(rows.starts, append=slots)  # of each row, then of the padding
+    row_numbers = np.arange(lengths.shape[1], dtype=np.int32) % (lengths.shape[1] - 1)
+    row_of_entry = np.repeat(np.tile(row_numbers, batches), lengths.ravel())
+    transposed.columns[:], transposed.values[:] = row_of_entry.take(order), rows.values.take(order)
+    return counts, codes.take(firsts), firsts - np.repeat(np.arange(batches) * slots, counts)

@@ -1,0 +1,176 @@
+"""The caller's labels, and their numbers."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from jaxnlp.errors import JaxnlpError, notify, require_number, some_of
+from jaxnlp.text.inputs import as_list, as_texts
+
+Label: TypeAlias = str | int | float
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
+
+MOST_LABELS = 10_000
+_COLLECTIONS = list, tuple, set, frozenset, np.ndarray
+
+
+def as_examples(texts: Iterable[str], labels: Iterable[Any]) -> tuple[list[str], list[Any]]:
+    """Checked lists. Each item of the second is a label, or each is a list of labels."""
+    texts, labels = as_texts(texts), as_list(labels, "labels")
+    if len(texts) != len(labels):
+        raise JaxnlpError(f"there are {len(texts):,} texts but {len(labels):,} labels")
+    if not texts:
+        raise JaxnlpError("there are no examples")
+    if set(map(type, labels)) in ({str}, {int}) and "" not in labels:
+        return texts, labels
+    is_nested = isinstance(labels[0], _COLLECTIONS)
+    for i, item in enumerate(labels):
+        if isinstance(item, _COLLECTIONS) != is_nested:
+            raise JaxnlpError(
+                f"labels[0] is {labels[0]!r} but labels[{i}] is {item!r}; give every text one "
+                "label, or every text a list"
+            )
+        labels[i] = [_plain(label, i) for label in item] if is_nested else _plain(item, i)
+    return texts, labels
+
+
+def _plain(label: Any, place: int) -> Label:
+    label = label.item() if isinstance(label, np.generic) else label
+    is_number = isinstance(label, int | float) and math.isfinite(label)
+    if not (is_number or (isinstance(label, str) and label)):
+        raise JaxnlpError(
+            f"labels[{place}] is {label!r}; a label must be a number or a string that is not empty"
+        )
+    return label
+
+
+def _loosely(label: Label) -> str:
+    is_whole = isinstance(label, float) and label.is_integer()
+    return str(int(label) if is_whole else label).strip().casefold()
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """The labels met in training, sorted.
+
+    Attributes:
+        names: The labels.
+        threshold: None if a text has exactly one label. If it may have any number, the
+            probability from which a label is predicted.
+    """
+
+    names: tuple[Label, ...]
+    threshold: float | None = None
+
+    @classmethod
+    def learn(cls, labels: list[Any]) -> "LabelSet":
+        is_multiple = isinstance(labels[0], list)
+        names = set(chain.from_iterable(labels) if is_multiple else labels)
+        if len({isinstance(name, str) for name in names}) > 1:
+            raise JaxnlpError(f"the labels mix strings and numbers: {some_of(names)}")
+        if len(names) < (1 if is_multiple else 2):
+            raise JaxnlpError(
+                f"training needs two labels or more; found {some_of(names) or 'none'}"
+            )
+        if len(names) > MOST_LABELS:
+            raise JaxnlpError(
+                f"there are {len(names):,} different labels, past the limit of {MOST_LABELS:,}; "
+                f"are these the labels: {some_of(names, 3)}?"
+            )
+        found = cls(tuple(sorted(names)), 0.5 if is_multiple else None)
+        if alike := [name for name in found.names if _loosely(name) not in found._loose_ids]:
+            notify(f"labels that differ only in case or spaces are kept apart: {some_of(alike)}")
+        return found
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def is_multiple(self) -> bool:
+        return self.threshold is not None
+
+    @cached_property
+    def _ids(self) -> dict[Label, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose_ids(self) -> dict[str, int]:
+        groups: dict[str, list[int]] = {}
+        for i, name in enumerate(self.names):
+            groups.setdefault(_loosely(name), []).append(i)
+        return {key: ids[0] for key, ids in groups.items() if len(ids) == 1}
+
+    def find(self, label: Label) -> int | None:
+        """A label's number. Where no doubt arises, "POS" finds "pos" and "1" finds 1."""
+        return self._ids.get(label, self._loose_ids.get(_loosely(label)))
+
+    def require(self, label: Label) -> int:
+        found = self.find(label)
+        if found is None:
+            raise JaxnlpError(f"{label!r} is not among the labels {some_of(self.names, 20)}")
+        return found
+
+    def encode(self, labels: list[Any]) -> tuple[np.ndarray, list[Label]]:
+        """Numbers [texts] or booleans [texts, labels], and unknown labels, which number last."""
+        if isinstance(labels[0], list) and not self.is_multiple:
+            raise JaxnlpError("this model gives each text one label, but these texts have lists")
+        if self.is_multiple and not isinstance(labels[0], list):
+            labels = [[label] for label in labels]
+        flat = list(chain.from_iterable(labels)) if self.is_multiple else labels
+        ids = {label: self.find(label) for label in dict.fromkeys(flat)}
+        unknown = [label for label, found in ids.items() if found is None]
+        if len(unknown) > MOST_LABELS:
+            raise JaxnlpError(f"thousands of labels are new to the model: {some_of(unknown, 3)}")
+        ids |= {label: len(self) + i for i, label in enumerate(unknown)}
+        numbers = np.fromiter(map(ids.__getitem__, flat), np.int32, len(flat))
+        if not self.is_multiple:
+            return numbers, unknown
+        applies = np.zeros((len(labels), len(self) + len(unknown)), bool)
+        applies[np.repeat(np.arange(len(labels)), list(map(len, labels))), numbers] = True
+        return applies, unknown
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        logits = logits.astype(np.float64)
+        if self.is_multiple:
+            return np.asarray(expit(logits))
+        odds = np.exp(logits - logits.max(-1, keepdims=True))
+        return odds / odds.sum(-1, keepdims=True)
+
+    def decide(self, logits: np.ndarray) -> np.ndarray:
+        """The predictions, in the form that `encode` gives."""
+        return self.probabilities(logits) >= self.threshold if self.threshold else logits.argmax(-1)
+
+    def decode(self, decisions: np.ndarray) -> list[Any]:
+        names = np.array(self.names, object)
+        if self.is_multiple:
+            return [names[applies].tolist() for applies in decisions]
+        return names[decisions].tolist()
+
+    def example_weights(self, targets: np.ndarray, class_weight: ClassWeight) -> np.ndarray:
+        """Each text's class's weight; with several labels, the mean of theirs."""
+        if class_weight is None:
+            return np.ones(len(targets), np.float32)
+        counts = targets.sum(0) if self.is_multiple else np.bincount(targets, minlength=len(self))
+        weights = np.ones(len(self))
+        if isinstance(class_weight, Mapping):
+            for label, weight in class_weight.items():
+                require_number(f"the weight of {label!r}", weight, positive=True)
+                weights[self.require(label)] = weight
+        elif class_weight == "balanced":
+            weights = counts.mean() / np.maximum(counts, 1)
+        else:
+            raise JaxnlpError(f'class_weight must be "balanced" or a dict; got {class_weight!r}')
+        if not self.is_multiple:
+            return weights[targets].astype(np.float32)
+        sizes = targets.sum(1)
+        return np.where(sizes, targets @ weights / np.maximum(sizes, 1), 1).astype(np.float32)
+
+
+def select(items: Sequence[Any], places: np.ndarray) -> list[Any]:
+    return list(map(items.__getitem__, places.tolist()))

@@ -1,0 +1,68 @@
+"""The classifier's loss as the loop sees it, on parameters padded for speed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnlp.classify.architectures import Architecture
+from jaxnlp.classify.batches import Batch
+from jaxnlp.models import logistic, losses
+from jaxnlp.models.logistic import Linear
+from jaxnlp.training import Microbatches
+
+_VECTOR_LANES = 8
+
+
+def padded_classes(classes: int) -> int:
+    """A row that fills whole vector registers is up to twice as fast as a shorter one."""
+    return 4 if classes <= 4 else -(-classes // _VECTOR_LANES) * _VECTOR_LANES
+
+
+def unpad(layers: Sequence[Linear], features: int, classes: int, scale: float) -> list[Linear]:
+    """Cuts the padding off, and multiplies the logits by `scale`."""
+    cut: list[Linear] = jax.device_get(list(layers))
+    cut[0] = cut[0].replace(weight=cut[0].weight[:features])
+    cut[-1] = jax.tree.map(lambda array: array[..., :classes] * np.float32(scale), cut[-1])
+    return cut
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Equal instances share one compiled step."""
+
+    architecture: Architecture
+    classes: int
+    is_training: bool = True
+
+    def __call__(self, params: Any, batch: Batch, key: jax.Array) -> Any:
+        logits = self.architecture.apply(params, batch.inputs, key if self.is_training else None)
+        logits = logits[:, : self.classes]
+        values = losses.classification(logits, batch.targets)
+        if not self.is_training:
+            decided = logits.argmax(-1) if batch.targets.ndim == 1 else logits > 0
+            is_right = (decided == batch.targets).reshape(len(logits), -1).all(-1)
+            return values, {"accuracy": is_right}
+        if batch.penalties is not None:
+            squares = jnp.square(params.weight[batch.inputs.features]).sum(-1)
+            values += (
+                logistic.penalty_scale(self.classes, batch.targets) * batch.penalties @ squares
+            )
+        return values
+
+
+def with_penalties(microbatches: Microbatches, l2: float) -> Microbatches:
+    """Shares each row's L2 penalty among the batches that touch the row.
+
+    An epoch then adds up to the same objective as if every step read the whole table.
+    """
+    features = microbatches.batch.inputs.features
+    is_real = features >= 0
+    weights = np.broadcast_to(microbatches.weights.sum(1, keepdims=True), features.shape)
+    weight_touching = np.bincount(features[is_real], weights[is_real])
+    penalties = np.zeros(features.shape, np.float32)
+    penalties[is_real] = l2 * microbatches.weights.sum() / weight_touching[features[is_real]]
+    return microbatches.replace(batch=microbatches.batch._replace(penalties=penalties))

@@ -1,0 +1,37 @@
+"""What a classifier remembers of its training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxnlp.classify.calibration import Calibration
+from jaxnlp.training import Result
+
+_CURVE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """What was measured in training.
+
+    Attributes:
+        examples: How many texts were trained on.
+        history: As from `fit`.
+        curve: Up to 100 pairs of a step and the mean loss since the pair before.
+        held_out: The score on texts that had not been trained on, and the calibration.
+    """
+
+    examples: int
+    history: list[dict[str, float]]
+    curve: list[list[float]]
+    held_out: Calibration | None
+
+    @classmethod
+    def of(cls, result: Result, examples: int, held_out: Calibration | None) -> "TrainingRecord":
+        first = int(result.state.step) - len(result.losses)
+        ends = np.unique(np.linspace(0, len(result.losses), _CURVE_POINTS + 1).astype(int))
+        means = np.diff(np.append(0, np.cumsum(result.losses))[ends]) / np.diff(ends)
+        curve = [
+            [first + int(end), round(float(m), 5)] for end, m in zip(ends[1:], means, strict=True)
+        ]
+        return cls(examples, result.history, curve, held_out)

@@ -1,0 +1,149 @@
+"""How well predictions match the true labels."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxnlp.classify.labels import Label, LabelSet
+from jaxnlp.errors import some_of
+from jaxnlp.files.table_output import printable
+
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """A ratio with nothing to divide by is 0."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int  # texts that have the label
+    predicted: int  # texts that were given it
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    confidence: float  # the mean probability given
+    accuracy: float  # how often that came true
+    count: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores on labelled texts. `print` shows them as a table.
+
+    Attributes:
+        examples: How many texts there were.
+        accuracy: The share whose label, or whole set of labels, is right.
+        macro_f1: The mean F1 of `macro_labels`.
+        micro_f1: F1 over all decisions together.
+        calibration_error: The mean gap between confidence and accuracy, over `calibration`.
+        per_class: Scores for the model's labels, then for `unseen_labels`.
+        macro_labels: The labels that occur in the truth or the predictions.
+        unseen_labels: Labels that the model was never trained on. They count as wrong.
+        never_predicted: Labels that the model knows and some text has, but that none was given.
+        unrecognised: How many texts had no known n-gram.
+        calibration: Ten equal ranges of confidence, without the empty ones.
+        confusion: Counts [true, predicted] in the order of `per_class`; None with several labels.
+    """
+
+    examples: int
+    accuracy: float
+    macro_f1: float
+    micro_f1: float
+    calibration_error: float
+    per_class: dict[Label, ClassScores] = field(repr=False)
+    macro_labels: list[Label] = field(repr=False)
+    unseen_labels: list[Label]
+    never_predicted: list[Label]
+    unrecognised: int
+    calibration: list[CalibrationBin] = field(repr=False)
+    confusion: np.ndarray | None = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        confusion = None if self.confusion is None else self.confusion.tolist()
+        return asdict(self) | {"confusion": confusion}
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"Macro F1 averages the {len(self.macro_labels)} labels that occur or are predicted."
+        ]
+        if self.never_predicted:
+            notes.append(f"Never predicted: {some_of(self.never_predicted, 20)}.")
+        if self.unseen_labels:
+            notes.append(f"Never trained on, so counted wrong: {some_of(self.unseen_labels, 20)}.")
+        if self.unrecognised:
+            notes.append(f"Texts with no known n-gram: {self.unrecognised:,}.")
+        return notes
+
+    def summary(self) -> str:
+        micro = f", micro F1 {self.micro_f1:.4f}" if self.confusion is None else ""
+        return (
+            f"accuracy {self.accuracy:.4f}{micro}, macro F1 {self.macro_f1:.4f}, calibration "
+            f"error {self.calibration_error:.4f} on {self.examples:,} examples"
+        )
+
+    def __str__(self) -> str:
+        names = {label: printable(str(label)) for label in self.macro_labels}
+        width = max(map(len, ["label", *names.values()]))
+        lines = [f"{'label':{width}}  precision  recall     F1  examples"]
+        for label, name in names.items():
+            s = self.per_class[label]
+            lines.append(
+                f"{name:{width}}  {s.precision:9.3f}  {s.recall:6.3f}  {s.f1:5.3f}  {s.support:8,}"
+            )
+        return "\n".join([*lines, "", self.summary(), *self.notes()])
+
+
+def score(
+    probabilities: np.ndarray,
+    decisions: np.ndarray,
+    known_ngrams: np.ndarray,
+    truth: list[Any],
+    labels: LabelSet,
+) -> Evaluation:
+    targets, unseen = labels.encode(truth)
+    names, confusion = [*labels.names, *unseen], None
+    if labels.is_multiple:
+        bins = _calibration(probabilities.ravel(), targets[:, : len(labels)].ravel())
+        decisions = np.pad(decisions, [(0, 0), (0, len(unseen))])
+        is_right = (decisions == targets).all(1)
+        hits, support, predicted = (decisions & targets).sum(0), targets.sum(0), decisions.sum(0)
+    else:
+        is_right = decisions == targets
+        bins = _calibration(probabilities.max(1), is_right)
+        confusion = np.zeros((len(names), len(names)), np.int32)
+        np.add.at(confusion, (targets, decisions), 1)
+        hits, support, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+    precision, recall = hits / np.maximum(predicted, 1), hits / np.maximum(support, 1)
+    f1 = 2 * hits / np.maximum(support + predicted, 1)
+    columns = (column.tolist() for column in (precision, recall, f1, support, predicted))
+    per_class = dict(zip(names, map(ClassScores, *columns), strict=True))
+    occurring = [name for name, s in per_class.items() if s.support or s.predicted]
+    gaps = sum(each.count * abs(each.confidence - each.accuracy) for each in bins)
+    return Evaluation(
+        examples=len(truth),
+        accuracy=float(is_right.mean()),
+        macro_f1=float(f1.sum() / max(len(occurring), 1)),
+        micro_f1=float(2 * hits.sum() / max(support.sum() + predicted.sum(), 1)),
+        calibration_error=gaps / sum(each.count for each in bins),
+        per_class=per_class,
+        macro_labels=occurring,
+        unseen_labels=unseen,
+        never_predicted=[
+            name
+            for name in labels.names
+            if per_class[name].support and not per_class[name].predicted
+        ],
+        unrecognised=int((known_ngrams == 0).sum()),
+        calibration=bins,
+        confusion=confusion,
+    )
+
+
+def _calibration(confidence: np.ndarray, came_true: np.ndarray) -> list[CalibrationBin]:
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    totals = (np.bincount(bins, weights).tolist() for weights in (confidence, came_true, None))
+    return [CalibrationBin(c / n, a / n, n) for c, a, n in zip(*totals, strict=True) if n]

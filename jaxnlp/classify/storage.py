@@ -1,0 +1,84 @@
+"""A classifier's folder; docs/formats.md describes it."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnlp.classify import architectures
+from jaxnlp.classify.architectures import Architecture
+from jaxnlp.classify.calibration import Calibration
+from jaxnlp.classify.labels import LabelSet
+from jaxnlp.classify.record import TrainingRecord
+from jaxnlp.files.model_folder import load_model, save_model
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tensors import take_tensor
+from jaxnlp.models.logistic import Linear
+from jaxnlp.text import Tfidf, TfidfConfig
+from jaxnlp.text.vocabulary import Vocabulary
+
+KIND = "classifier"
+VOCABULARY, WEIGHTS, TRAINING = "vocabulary.json", "weights.safetensors", "training.json"
+
+
+def save(
+    folder: PathLike,
+    architecture: Architecture,
+    params: Any,
+    tfidf: Tfidf,
+    labels: LabelSet,
+    training: TrainingRecord,
+) -> None:
+    tensors = {"idf": tfidf.idf}
+    for i, layer in enumerate(jax.device_get(list(architecture.layers(params)))):
+        tensors |= {f"layers.{i}.weight": layer.weight, f"layers.{i}.bias": layer.bias}
+    settings = {
+        "model": architectures.to_settings(architecture),
+        "features": dataclasses.asdict(tfidf.config),
+        "labels": labels.names,
+        "threshold": labels.threshold,
+    }
+    files = {
+        VOCABULARY: {each.ngrams.kind: each.names for each in tfidf.vocabularies},
+        WEIGHTS: tensors,
+        TRAINING: dataclasses.asdict(training),
+    }
+    save_model(folder, KIND, settings, files)
+
+
+def load(folder: PathLike) -> tuple[Architecture, Any, Tfidf, LabelSet, TrainingRecord]:
+    with load_model(folder, KIND) as stored:
+        architecture = architectures.from_settings(stored.settings["model"])
+        config = TfidfConfig.from_dict(stored.settings["features"])
+        labels = _label_set(stored.settings["labels"], stored.settings["threshold"])
+        names, tensors = stored.json(VOCABULARY), stored.tensors(WEIGHTS)
+        vocabularies = tuple(
+            Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
+        )
+        features = sum(map(len, vocabularies))
+
+        def tensor(name: str, *shape: int) -> Any:
+            # A copy: the folder may be replaced while the model is in use.
+            return np.array(take_tensor(tensors, name, shape))
+
+        layers = [
+            Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
+            for i, shape in enumerate(architecture.shapes(features, len(labels)))
+        ]
+        tfidf = Tfidf(config, vocabularies, tensor("idf", features))
+        if tensors:
+            raise ValueError(f"the weights hold arrays that the model has no use for: {[*tensors]}")
+        fields = stored.json(TRAINING)
+        held_out = fields["held_out"] and Calibration(**fields["held_out"])
+        training = TrainingRecord(**fields | {"held_out": held_out})
+    return architecture, jax.device_put(architecture.from_layers(layers)), tfidf, labels, training
+
+
+def _label_set(names: Any, threshold: Any) -> LabelSet:
+    is_plain = isinstance(names, list) and all(isinstance(n, str | int | float) for n in names)
+    if not is_plain or len(set(names)) < len(names):
+        raise ValueError("the labels must be a list of different strings or numbers")
+    if threshold is not None and not 0 < threshold <= 1:
+        raise ValueError(f"the threshold {threshold} is not a probability")
+    return LabelSet(tuple(names), threshold)

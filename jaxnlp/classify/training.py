@@ -1,0 +1,176 @@
+"""`classify.train`: texts to features, features to batches, batches through `fit`."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import jax
+import numpy as np
+import optax
+from jax.sharding import Mesh
+
+from jaxnlp.classify import batches, calibration
+from jaxnlp.classify.architectures import Architecture, as_architecture
+from jaxnlp.classify.classifier import Classifier
+from jaxnlp.classify.held_out import HeldOut, as_if_unseen
+from jaxnlp.classify.labels import ClassWeight, LabelSet, as_examples, select
+from jaxnlp.classify.objective import Loss, padded_classes, unpad, with_penalties
+from jaxnlp.classify.record import TrainingRecord
+from jaxnlp.classify.splits import hold_out
+from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
+from jaxnlp.text import Tfidf, TfidfConfig
+from jaxnlp.training import Callback, Table, Validation, fit
+
+BATCH_SIZE = 192
+FEWEST_EPOCHS, FEWEST_STEPS, FEWEST_BATCHES = 3, 100, 16
+STEPS_PER_DISPATCH = 16
+
+ValidationData: TypeAlias = float | tuple[Iterable[str], Iterable[Any]] | None
+
+
+def train(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    *,
+    model: str | Architecture = "logistic",
+    features: TfidfConfig | None = None,
+    class_weight: ClassWeight = None,
+    validation: ValidationData = None,
+    calibrate: bool = True,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    seed: int = 0,
+    callbacks: Sequence[Callback] = (),
+    microbatches: int = 1,
+    mesh: Mesh | None = None,
+) -> Classifier:
+    """Trains a classifier.
+
+    Args:
+        texts: Strings, such as a list or a pandas column.
+        labels: A string or a number for each text, or a list of them for each.
+        model: "logistic" or "mlp", or with options `Logistic(...)` or `MLP(...)`.
+        features: By default words and word pairs, with character n-grams for short texts.
+        class_weight: "balanced", or a weight for some of the labels.
+        validation: `(texts, labels)`, or a share of the examples to set aside. They are scored
+            after each epoch and never trained on.
+        calibrate: Whether to scale the probabilities to suit unseen texts: the validation data,
+            or else a few examples that join the training only for its last third.
+        epochs: By default 3, or more for a small set.
+        batch_size: The mean number of texts in a microbatch.
+        optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
+        seed: For the split, the order, the first weights and dropout.
+        callbacks: As for `fit`. They see parameters padded with unused rows and classes.
+        microbatches: As for `fit`.
+        mesh: As for `fit`.
+    """
+    architecture = as_architecture(model)
+    require_count("seed", seed, minimum=0)
+    for name, count in (("epochs", epochs), ("batch_size", batch_size)):
+        require_count(name, 1 if count is None else count)
+    require_count("microbatches", microbatches)
+    rng = np.random.default_rng(seed)
+    texts, labels = as_examples(texts, labels)
+    label_set = LabelSet.learn(labels)
+    targets, _ = label_set.encode(labels)
+    order, late, unseen = _split(texts, targets, label_set, validation, calibrate, rng)
+    texts, targets = select(texts, order), targets[order]
+    weights = label_set.example_weights(targets, class_weight)
+    weights /= weights.mean()
+
+    config = features or architecture.default_features(texts, len(label_set))
+    tfidf, matrix = Tfidf.fit_transform(texts, config)
+    size = batch_size or int(np.clip(len(texts) // FEWEST_BATCHES, 8, BATCH_SIZE)) // microbatches
+    source = batches.prepare(matrix, targets, weights, max(1, size), late)
+    if l2 := getattr(architecture, "l2", 0):
+        source = dataclasses.replace(source, microbatches=with_penalties(source.microbatches, l2))
+    steps_per_epoch = math.ceil(len(source) / microbatches)
+    epochs = epochs or max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / steps_per_epoch))
+    # With a single epoch there is no later one to join, so every example is early.
+    early_epochs = epochs - math.ceil(epochs / 3)
+    late *= early_epochs > 0
+    source = dataclasses.replace(source, early_epochs=early_epochs)
+
+    loss = Loss(architecture, len(label_set))
+    if unseen:
+        rows, unseen_targets = tfidf.transform(unseen[0]), unseen[1]
+        held_out = HeldOut(loss, rows, unseen_targets, np.ones(len(unseen_targets), np.float32))
+        validation_source = batches.prepare(rows, unseen_targets, held_out.weights, 1024)
+        scoring = Validation(dataclasses.replace(loss, is_training=False), validation_source)
+        callbacks = [scoring, *callbacks, held_out]
+    elif late:
+        held_out = HeldOut(loss, as_if_unseen(matrix, late), targets[-late:], weights[-late:])
+        held_out.joins_after(early_epochs * steps_per_epoch, probe=matrix[:late])
+        callbacks = [*callbacks, held_out]
+    del matrix
+
+    width = padded_classes(len(label_set))
+    table = Table(architecture.table, "inputs.features", batches.NO_FEATURE, distinct=True)
+    result = fit(
+        loss,
+        architecture.from_layers(architecture.start(batches.round_up(len(tfidf)), width, seed)),
+        optimizer or _default_optimizer(architecture, width),
+        source,
+        epochs=epochs,
+        key=seed,
+        callbacks=callbacks,
+        microbatches=microbatches,
+        steps_per_dispatch=STEPS_PER_DISPATCH,
+        reduction="sum",
+        # A lone batch touches every row, and a dense step allows optimizers such as L-BFGS.
+        tables=[table] * (steps_per_epoch > 1),
+        mesh=mesh,
+    )
+
+    found = held_out.calibration(label_set) if unseen or late else None
+    if found and calibrate:
+        label_set = dataclasses.replace(label_set, threshold=found.threshold)
+    scale = found.scale if found and calibrate else 1.0
+    layers = unpad(architecture.layers(result.params), len(tfidf), len(label_set), scale)
+    params = jax.device_put(architecture.from_layers(layers))
+    record = TrainingRecord.of(result, len(texts), found)
+    return Classifier(architecture, params, tfidf, label_set, record)
+
+
+def _split(
+    texts: list[str],
+    targets: np.ndarray,
+    labels: LabelSet,
+    validation: ValidationData,
+    calibrate: bool,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, int, tuple[list[str], np.ndarray] | None]:
+    """The shuffled training examples; how many at their end join late; the validation data."""
+    if validation is None:
+        early, late = hold_out(targets, calibration.held_out_count(len(texts)) * calibrate, rng)
+        return np.concatenate([early, late]), len(late), None
+    if isinstance(validation, float) and 0 < validation < 1:
+        kept, held = hold_out(targets, math.ceil(validation * len(texts)), rng)
+        held_texts, held_targets = select(texts, held), targets[held]
+    elif isinstance(validation, tuple | list) and len(validation) == 2:
+        kept, _ = hold_out(targets, 0, rng)
+        held_texts, held_labels = as_examples(*validation)
+        held_targets, unknown = labels.encode(held_labels)
+        if unknown:
+            notify(f"validation leaves out labels that training lacks: {some_of(unknown)}")
+        if labels.is_multiple:
+            held_targets = held_targets[:, : len(labels)]
+        else:
+            known = np.flatnonzero(held_targets < len(labels))
+            held_texts, held_targets = select(held_texts, known), held_targets[known]
+    else:
+        raise JaxnlpError(
+            f"validation must be (texts, labels) or a share between 0 and 1; got {validation!r:.60}"
+        )
+    if not held_texts:
+        raise JaxnlpError("no validation example has a label that is also trained on")
+    return kept, 0, (held_texts, held_targets)
+
+
+@lru_cache(maxsize=16)
+def _default_optimizer(architecture: Architecture, outputs: int) -> optax.GradientTransformation:
+    """The same object each time, so that `fit` reuses its compiled step."""
+    return architecture.optimizer(outputs)

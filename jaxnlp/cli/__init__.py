@@ -1,0 +1,65 @@
+"""The command line. Each command imports its work when it runs, so that help is quick."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from io import TextIOWrapper
+from typing import Any, NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from jaxnlp import __version__
+from jaxnlp.cli import classify, demo
+from jaxnlp.cli.output import tell
+from jaxnlp.errors import JaxnlpError, JaxnlpWarning
+
+app = App(
+    name="jaxnlp",
+    help="Natural language processing in JAX. Start with `jaxnlp demo`.",
+    version=__version__,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    print_error=False,
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+app.command(demo.demo)
+app.command(classify.app)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit status."""
+    said = set()
+
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in said:  # some files are read twice
+            said.add(str(message))
+            tell(f"note: {message}")
+
+    try:
+        with warnings.catch_warnings(action="always", category=JaxnlpWarning):
+            warnings.showwarning = show_warning
+            status = app(list(arguments))
+        sys.stdout.flush()
+    except (JaxnlpError, CycloptsError) as error:
+        tell(f"error: {' '.join(str(error).split(chr(10)))}")
+        return 2 if isinstance(error, CycloptsError) else 1
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (OSError, MemoryError) as error:
+        tell(f"error: {str(error) or 'out of memory'}")
+        return 1
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+    return int(status or 0)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,299 @@
+"""`jaxnlp classify ...`"""
+
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+from cyclopts import App, Group, Parameter
+
+from jaxnlp.cli.output import Json, show, show_json, tell
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.files.options import LabelOptions, TableOptions
+from jaxnlp.files.table_output import OutputFormat
+
+if TYPE_CHECKING:
+    from jaxnlp.files import LabelledTexts
+
+app = App(name="classify", help="Train a text classifier, and use it.")
+
+_READING = Parameter(name="*", group=Group("Reading the file", sort_key=2))
+Reading: TypeAlias = Annotated[TableOptions | None, _READING]
+ReadingLabels: TypeAlias = Annotated[LabelOptions | None, _READING]
+
+
+@Parameter(name="*", group=Group("Training", sort_key=1))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training:
+    """How to train.
+
+    Attributes:
+        model: The kind of model.
+        hidden: The MLP's hidden layers, such as 128,64.
+        activation: The MLP's activation.
+        dropout: The share of the MLP's hidden units dropped in training.
+        l2: Logistic regression's weight penalty.
+        words: The sizes of word n-grams, such as 1-2, or none.
+        characters: The sizes of character n-grams, such as 3-5, or none.
+        balanced: Give every class the same total weight.
+        epochs: Passes over the data; 3 by default, or more for a small set.
+        seed: For shuffling, splitting and the first weights.
+    """
+
+    model: Literal["logistic", "mlp"] = "logistic"
+    hidden: str | None = None
+    activation: Literal["relu", "tanh", "sigmoid", "identity"] | None = None
+    dropout: float | None = None
+    l2: float | None = None
+    words: str | None = None
+    characters: str | None = None
+    balanced: Annotated[bool, Parameter(negative=())] = False
+    epochs: int | None = None
+    seed: int = 0
+
+    def arguments(self, data: "LabelledTexts") -> dict[str, Any]:
+        """The keywords for `classify.train`."""
+        from jaxnlp.classify.architectures import ARCHITECTURES
+        from jaxnlp.text import Characters, Words
+
+        hidden = self.hidden and _numbers("--hidden", self.hidden, ",")
+        given: dict[str, Any] = {"hidden": hidden, "activation": self.activation}
+        given |= {"dropout": self.dropout, "l2": self.l2}
+        options = {name: value for name, value in given.items() if value is not None}
+        kind = ARCHITECTURES[self.model]
+        if unused := options.keys() - {field.name for field in dataclasses.fields(kind)}:
+            raise JaxnlpError(f"--{min(unused)} does not apply to --model {self.model}")
+        model, features = kind(**options), None
+        for name, ngrams, sizes in (
+            ("words", Words, self.words),
+            ("characters", Characters, self.characters),
+        ):
+            if sizes is not None:
+                features = features or model.default_features(data.texts, classes=1)
+                ends = () if sizes.lower() == "none" else _numbers(f"--{name}", sizes, "-")
+                features = dataclasses.replace(
+                    features, **{name: ngrams(ends[0], ends[-1]) if ends else None}
+                )
+        return {
+            "model": model,
+            "features": features,
+            "class_weight": "balanced" if self.balanced else None,
+            "epochs": self.epochs,
+            "seed": self.seed,
+        }
+
+
+def _numbers(option: str, text: str, separator: str) -> tuple[int, ...]:
+    parts = [part.strip() for part in text.split(separator)]
+    if not all(part.isdecimal() for part in parts):
+        raise JaxnlpError(f"{option} takes whole numbers joined by {separator!r}; got {text!r}")
+    return tuple(map(int, parts))
+
+
+@app.command(sort_key=0)
+def train(
+    data: str,
+    /,
+    *,
+    out: str,
+    validation: str | None = None,
+    patience: int | None = None,
+    json: Json = False,
+    training: Training | None = None,
+    reading: ReadingLabels = None,
+) -> None:
+    """Train on labelled texts, save the model and print a held-out score.
+
+    Args:
+        data: A table, a folder with a folder for each label, or - for standard input.
+        out: The folder to save the model as.
+        validation: A file of examples that are scored after each epoch and never trained on.
+        patience: Stop when the validation accuracy has not risen for so many epochs.
+    """
+    from jaxnlp import classify
+    from jaxnlp.files import read_labelled
+    from jaxnlp.files.model_folder import require_replaceable
+    from jaxnlp.training import Callback, EarlyStopping, ProgressBar
+
+    require_replaceable(out)
+    callbacks: list[Callback] = [ProgressBar()]
+    examples = read_labelled(data, reading)
+    arguments = (training or Training()).arguments(examples)
+    if patience is not None:
+        if validation is None:
+            raise JaxnlpError("--patience needs --validation")
+        callbacks.append(EarlyStopping(patience, monitor="validation_accuracy", mode="max"))
+        arguments["epochs"] = arguments["epochs"] or 100
+    held = read_labelled(validation, reading) if validation else None
+    model = classify.train(*examples, validation=held, callbacks=callbacks, **arguments)
+    model.save(out)
+    sizes = {"labels": len(model.labels), "features": len(model.features)}
+    tell(
+        f"Saved {out}: {len(examples.texts):,} examples, {sizes['labels']:,} labels, "
+        f"{sizes['features']:,} features"
+    )
+    measure = "micro_f1" if model.label_set.is_multiple else "accuracy"
+    if held:
+        score, count = getattr(model.evaluate(*held), measure), len(held.texts)
+    elif model.training.held_out:
+        score, count = model.training.held_out.score, model.training.held_out.examples
+    else:
+        score, count = _score_small_set(examples, measure, arguments)
+    if json:
+        show_json(
+            {
+                "examples": len(examples.texts),
+                **sizes,
+                "held_out": {measure: score, "examples": count},
+            }
+        )
+    elif count:
+        show(f"held-out {measure.replace('_f', ' F')} {score:.3f} on {count:,} examples")
+
+
+def _score_small_set(
+    examples: "LabelledTexts", measure: str, arguments: dict[str, Any]
+) -> tuple[float | None, int]:
+    from jaxnlp.classify import cross_validate
+
+    try:
+        scores = cross_validate(*examples, folds=min(5, len(examples.texts)), **arguments).pooled
+    except JaxnlpError as error:
+        tell(f"note: there are too few examples for a held-out score ({error})")
+        return None, 0
+    return getattr(scores, measure), scores.examples
+
+
+@app.command(sort_key=1)
+def predict(
+    model: str,
+    /,
+    *texts: str,
+    input: str | None = None,
+    output: str | None = None,
+    output_format: OutputFormat | None = None,
+    top: int | None = None,
+    threshold: float | None = None,
+    json: Json = False,
+    reading: Reading = None,
+) -> None:
+    """Label texts: one label a line, or with --output the whole table with columns added.
+
+    Args:
+        model: A saved model.
+        texts: The texts. Without any and without --input, standard input is read.
+        input: A table, a file with a text on each line, a folder, or - for standard input.
+        output: A .csv, .tsv or .jsonl file, or - for standard output.
+        output_format: Told from the output's name by default.
+        top: Give this many of the likeliest labels.
+        threshold: Give no label whose probability is below this.
+    """
+    import sys
+
+    from jaxnlp import classify
+    from jaxnlp.classify.tables import Selection, label_rows, open_texts, write_labelled
+    from jaxnlp.files.table_output import printable
+
+    if texts == ("-",) or not (texts or input or sys.stdin.isatty()):
+        texts, input = (), input or "-"
+    if bool(texts) == bool(input):
+        raise JaxnlpError("give either texts or --input FILE")
+    classifier, selection = classify.load(model), Selection(top, threshold)
+    with open_texts(input or texts, reading) as (table, column):
+        if output or output_format:
+            write_labelled(classifier, table, column, selection, output or "-", output_format)
+            return
+        for _, choice in label_rows(classifier, table, column, selection):
+            if json:
+                show_json(choice.fields)
+            else:
+                print("\t".join(printable(str(label)) for label in choice.labels))
+
+
+@app.command(sort_key=2)
+def evaluate(
+    model: str, data: str, /, *, json: Json = False, reading: ReadingLabels = None
+) -> None:
+    """Score a model on labelled texts.
+
+    Args:
+        model: A saved model.
+        data: Labelled texts that it was not trained on.
+    """
+    from jaxnlp import classify
+    from jaxnlp.files import read_labelled
+
+    scores = classify.load(model).evaluate(*read_labelled(data, reading))
+    show_json(scores.to_dict()) if json else show(scores)
+
+
+@app.command(sort_key=3)
+def cross_validate(
+    data: str,
+    /,
+    *,
+    folds: int = 5,
+    json: Json = False,
+    training: Training | None = None,
+    reading: ReadingLabels = None,
+) -> None:
+    """Score every text with a model trained on the other folds.
+
+    Args:
+        data: Labelled texts.
+        folds: How many parts to split them into.
+    """
+    from jaxnlp import classify
+    from jaxnlp.files import read_labelled
+
+    examples = read_labelled(data, reading)
+    arguments = (training or Training()).arguments(examples)
+    result = classify.cross_validate(*examples, folds=folds, **arguments)
+    by_fold = [fold.accuracy for fold in result.folds]
+    show_json(result.pooled.to_dict() | {"fold_accuracies": by_fold}) if json else show(result)
+
+
+@app.command(sort_key=4)
+def explain(
+    model: str,
+    text: str | None = None,
+    /,
+    *,
+    label: str | None = None,
+    top: int = 10,
+    tfidf: str | None = None,
+    json: Json = False,
+    reading: ReadingLabels = None,
+) -> None:
+    """Show why a text gets its label or, without a text, each label's strongest n-grams.
+
+    Args:
+        model: A saved model.
+        text: The text, or - for standard input.
+        label: The label to explain; the likeliest by default.
+        top: How many n-grams to list.
+        tfidf: Labelled texts; lists each label's n-grams of highest mean TF-IDF in them.
+    """
+    from jaxnlp import classify
+    from jaxnlp.files import read_labelled
+    from jaxnlp.files.streams import input_file
+
+    if text is not None and tfidf:
+        raise JaxnlpError("give either a text or --tfidf FILE")
+    classifier = classify.load(model)
+    if text == "-":
+        with input_file("-", reading.encoding if reading else None) as source:
+            text = source.read_text()
+    if text is not None:
+        explanation = classifier.explain(text, label=label, top=top)
+        show_json(dataclasses.asdict(explanation)) if json else show(explanation)
+        return
+    if tfidf:
+        lists = classifier.top_tfidf_by_label(*read_labelled(tfidf, reading), top=top)
+    else:
+        lists = classifier.top_ngrams(top)
+    if label is not None:
+        chosen = classifier.labels[classifier.label_set.require(label)]
+        lists = {chosen: lists.get(chosen, [])}
+    if json:
+        show_json({name: list(map(dataclasses.asdict, found)) for name, found in lists.items()})
+    else:
+        show("\n\n".join("\n".join(map(str, [name, *found])) for name, found in lists.items()))

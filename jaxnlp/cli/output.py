@@ -1,0 +1,23 @@
+"""Results go to standard output and messages to standard error, neither with control codes."""
+
+import sys
+from typing import Annotated, Any, TypeAlias
+
+from cyclopts import Parameter
+
+from jaxnlp.files.table_output import json_line, printable
+
+Json: TypeAlias = Annotated[bool, Parameter(negative=(), help="Print JSON, for programs.")]
+Flag: TypeAlias = Annotated[bool, Parameter(negative=())]
+
+
+def show(result: object) -> None:
+    print(printable(str(result), keep="\n\t"))
+
+
+def show_json(result: Any) -> None:
+    print(json_line(result))
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)

@@ -1,0 +1,110 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+from typing import Any
+
+from jaxnlp.errors import FileError
+from jaxnlp.files.streams import InputFile
+from jaxnlp.files.table import HEAD_ROWS, Row, Table
+
+LONGEST_DOCUMENT = 1_000_000_000  # characters; JSON Lines, read a line at a time, has no limit
+
+
+def parse_json(text: str, name: str, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        line = first_line + text.rstrip().count("\n", 0, error.pos)
+        raise FileError(f"{name}, line {line}: not valid JSON ({error.msg})") from error
+    except RecursionError:
+        raise FileError(f"{name}, line {first_line}: the JSON is nested too deeply") from None
+    except ValueError as error:  # a number of thousands of digits
+        raise FileError(f"{name}, line {first_line}: not valid JSON ({error})") from error
+
+
+def read_document(source: InputFile) -> Any:
+    return parse_json(source.read_text(LONGEST_DOCUMENT), source.name)
+
+
+def is_json_lines(source: InputFile) -> bool:
+    """Whether the file is an object on each line, and not one document."""
+    with source.open_text() as text:
+        lines = (line for line in iter(lambda: text.readline(LONGEST_DOCUMENT), "") if line.strip())
+        first, *rest = [*islice(lines, 2)] or [""]
+    if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
+        # A first record that is cut short is still a first record.
+        return bool(rest) and first.strip().startswith('{"') and rest[0].startswith("{")
+    return bool(rest) or not _holds_records(parse_json(first, source.name))
+
+
+def _holds_records(document: dict[str, Any]) -> bool:
+    values = document.values()
+    has_list = any(isinstance(v, list) and v and isinstance(v[0], dict) for v in values)
+    return has_list or all(isinstance(value, list | dict) for value in values)
+
+
+def read_json(source: InputFile) -> Table:
+    if is_json_lines(source):
+        return _table(source.name, lambda: _rows_of_lines(source), "line")
+    records = _records(read_document(source), source.name)
+    return _table(source.name, lambda: map(_row, range(1, len(records) + 1), records), "record")
+
+
+def _table(name: str, rows: Any, unit: str) -> Table:
+    head = list(islice(rows(), HEAD_ROWS))
+    if not head:
+        raise FileError(f"{name} holds no records")
+    table = Table(name, keys_of(head), rows, unit)
+    if not table.columns:
+        raise FileError(f"{table.place(head[0])}: {head[0].fault or 'the record is empty'}")
+    return table
+
+
+def keys_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row.cells))
+
+
+def _rows_of_lines(source: InputFile) -> Iterator[Row]:
+    for number, line in enumerate(source.lines(), start=1):
+        if line.strip():
+            try:
+                yield _row(number, parse_json(line, source.name, number))
+            except FileError as error:
+                yield Row(number, {}, str(error).removeprefix(f"{source.name}, line {number}: "))
+
+
+def _row(number: int, record: Any) -> Row:
+    if isinstance(record, dict):
+        return Row(number, record)
+    if isinstance(record, str):
+        return Row(number, {"text": record})
+    return Row(number, {}, f"a record must be a JSON object, not {type(record).__name__}")
+
+
+def _records(document: Any, name: str) -> list[Any]:
+    """A list of records; one under a key; or one of pandas' layouts."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise FileError(f"{name} holds neither a list of records nor an object")
+    if not _holds_records(document):
+        return [document]
+    lists = {k: v for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict}
+    if len(lists) > 1:
+        raise FileError(f"{name} holds several lists of records, {list(lists)}; keep one to a file")
+    if lists:
+        return next(iter(lists.values()))
+    if {"columns", "data"} <= document.keys():
+        names = list(map(str, document["columns"]))
+        rows = document["data"]
+        return [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in rows]
+    if all(isinstance(column, dict) for column in document.values()):
+        if all(key.isdecimal() for key in document):
+            return list(document.values())
+        index = dict.fromkeys(key for column in document.values() for key in column)
+        return [{key: column.get(i) for key, column in document.items()} for i in index]
+    if not all(isinstance(column, list) for column in document.values()):
+        return [document]
+    return [dict(zip(document, row, strict=True)) for row in zip_longest(*document.values())]

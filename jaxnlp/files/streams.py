@@ -1,0 +1,167 @@
+"""Opening a file, a compressed file or standard input, as bytes or as text."""
+
+import codecs
+import os
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from io import TextIOWrapper
+from lzma import LZMAError
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, TextIO, TypeAlias
+
+from jaxnlp.errors import FileError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+LONGEST_RECORD = 20_000_000  # characters; War and Peace has three million
+DETECTION_BYTES = 16 << 20
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file that can be read any number of times."""
+
+    path: Path
+    name: str  # for messages
+    given_encoding: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, and not that of the compression."""
+        name = Path(self.name.lower())
+        return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[BinaryIO]:
+        from xopen import xopen
+
+        try:
+            with self.path.open("rb") as raw, xopen(raw, "rb", threads=0) as stream:
+                yield stream
+        except Exception as error:
+            # Each decompressor has an error class of its own.
+            is_damage = type(error).__name__ in ("error", "IsalError", "ZstdError")
+            if is_damage or isinstance(error, OSError | EOFError | LZMAError | zlib.error):
+                raise FileError(f"cannot read {self.name}: {reason(error)}") from error
+            raise
+
+    def head(self, size: int) -> bytes:
+        with self.open_bytes() as stream:
+            return stream.read(size)
+
+    @cached_property
+    def encoding(self) -> str:
+        import chardet
+
+        if self.given_encoding:
+            return self.given_encoding
+        found = chardet.detect(
+            self.head(DETECTION_BYTES),
+            max_bytes=DETECTION_BYTES,
+            # Plain ASCII can look like these two.
+            exclude_encodings=("hz", "utf-7"),
+        )["encoding"]
+        return "utf-8" if found in (None, "ascii") else str(found)
+
+    @contextmanager
+    def open_text(self) -> Iterator[TextIO]:
+        """Lines end at LF, CR or CRLF, and keep their ends. No byte is dropped or replaced."""
+        with self.open_bytes() as stream:
+            try:
+                text = TextIOWrapper(stream, _without_mark(self.encoding), newline="")
+            except LookupError:
+                raise FileError(f"{self.encoding!r} is not a known encoding") from None
+            try:
+                yield text
+            except UnicodeError as error:
+                raise FileError(
+                    f"{self.name}, line {self._undecodable_line()}: not {self.encoding} text; "
+                    "if it is a text file, name its encoding with --encoding"
+                ) from error
+
+    def _undecodable_line(self) -> int:
+        number = 1
+        with self.open_bytes() as stream, suppress(UnicodeError):
+            text = TextIOWrapper(stream, self.encoding, errors="replace")
+            while "\ufffd" not in (line := text.readline(LONGEST_RECORD)) and line:
+                number += line.endswith("\n")
+        return number
+
+    def lines(self) -> Iterator[str]:
+        with self.open_text() as text:
+            number = 0
+            while line := text.readline(LONGEST_RECORD + 1):
+                number += 1
+                if len(line) > LONGEST_RECORD:
+                    raise self.too_long(number)
+                yield line
+
+    def read_text(self, longest: int = LONGEST_RECORD) -> str:
+        with self.open_text() as stream:
+            text = stream.read(longest + 1)
+        if len(text) > longest:
+            raise FileError(f"{self.name} is longer than the limit of {longest:,} characters")
+        return text
+
+    def too_long(self, line: int) -> FileError:
+        return FileError(
+            f"{self.name}, line {line}: a record is longer than the limit of "
+            f"{LONGEST_RECORD:,} characters"
+        )
+
+
+def _without_mark(encoding: str) -> str:
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+
+def reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+@contextmanager
+def input_file(path: PathLike, encoding: str | None = None) -> Iterator[InputFile]:
+    """`-` is standard input. It and other pipes are first copied to a temporary file."""
+    name = os.fspath(path)
+    if name != "-" and not Path(name).exists():
+        raise FileError(f"{name} does not exist")
+    if name != "-" and (Path(name).is_file() or Path(name).is_dir()):
+        yield InputFile(Path(name), name, encoding)
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "input")
+        with ExitStack() as stack:
+            pipe = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+            shutil.copyfileobj(pipe, stack.enter_context(copy.open("wb")))
+        yield InputFile(copy, "standard input" if name == "-" else name, encoding)
+
+
+def files_under(source: InputFile) -> list[InputFile]:
+    """The file itself, or a folder's files at any depth, sorted and without hidden ones."""
+    if not source.path.is_dir():
+        return [source]
+
+    def walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith((".", "~$")) or path.name.lower() in _SYSTEM_FILES:
+                continue
+            if not path.is_dir():
+                yield path
+            elif path.resolve() not in above:  # a link may lead back up
+                yield from walk(path, above | {path.resolve()})
+
+    try:
+        paths = list(walk(source.path, frozenset([source.path.resolve()])))
+    except OSError as error:
+        raise FileError(f"cannot read {error.filename}: {reason(error)}") from error
+    if not paths:
+        raise FileError(f"the folder {source.name} holds no files")
+    return [InputFile(path, str(path), source.given_encoding) for path in paths]

@@ -1,0 +1,50 @@
+"""Arrays mapped from a safetensors file, which cost no time or memory until they are used."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from ml_dtypes import bfloat16
+from safetensors import SafetensorError, safe_open
+
+from jaxnlp.errors import FileError
+
+_DTYPES = {
+    "F64": "<f8",
+    "F32": "<f4",
+    "F16": "<f2",
+    "BF16": bfloat16,
+    "I64": "<i8",
+    "I32": "<i4",
+    "U8": "u1",
+    "BOOL": "?",
+}
+
+
+def map_tensors(path: Path) -> dict[str, np.ndarray]:
+    """The library copies what it reads, so it only validates the header, and NumPy maps."""
+    try:
+        with safe_open(path, "numpy"):
+            raw = np.asarray(np.memmap(path, mode="r"))
+    except SafetensorError as error:
+        raise FileError(f"{path} is not a whole safetensors file: {error}") from error
+    header_end = 8 + int(raw[:8].view("<u8")[0])
+    header = json.loads(raw[8:header_end].tobytes())
+    header.pop("__metadata__", None)
+    arrays = {}
+    for name, entry in header.items():
+        if entry["dtype"] not in _DTYPES:
+            raise FileError(f"{path}: {name} has the unsupported type {entry['dtype']}")
+        data = raw[header_end:][slice(*entry["data_offsets"])]
+        arrays[name] = data.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    return arrays
+
+
+def take_tensor(tensors: dict[str, np.ndarray], name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Removes and returns an array of floats, which must have this shape."""
+    if name not in tensors:
+        raise FileError(f"the weights lack {name}")
+    array = tensors.pop(name)
+    if array.shape != shape or array.dtype.kind in "iub":
+        raise FileError(f"{name} is {array.dtype} {array.shape}, not floats of shape {shape}")
+    return array

@@ -1,0 +1,97 @@
+"""Excel workbooks and Parquet files."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from io import BytesIO
+from typing import Any, BinaryIO
+from zipfile import ZipFile
+
+from jaxnlp.errors import FileError, notify, some_of
+from jaxnlp.files.grid import GridRow, best_layout, find_layout
+from jaxnlp.files.options import TableOptions
+from jaxnlp.files.streams import InputFile, reason
+from jaxnlp.files.table import Row, Table
+
+LARGEST_WORKBOOK = 2 << 30  # bytes, unpacked
+
+
+@contextmanager
+def _parsing(source: InputFile, kind: str) -> Iterator[BinaryIO]:
+    """The parsers of these formats raise errors of many types for a damaged file."""
+    try:
+        with source.open_bytes() as stream:
+            # They also jump about in it, which a compressed stream does badly.
+            yield stream if hasattr(stream, "raw") and stream.seekable() else BytesIO(stream.read())
+    except FileError:
+        raise
+    except Exception as error:
+        raise FileError(f"cannot read {source.name} as {kind}: {reason(error)}") from error
+
+
+@contextmanager
+def _workbook(source: InputFile) -> Iterator[Any]:
+    import openpyxl
+
+    with _parsing(source, "an Excel workbook (.xlsx, without a password)") as stream:
+        if sum(part.file_size for part in ZipFile(stream).infolist()) > LARGEST_WORKBOOK:
+            raise FileError(f"{source.name} unpacks to more than {LARGEST_WORKBOOK >> 30} GB")
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not used
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        with closing(book):
+            yield book
+
+
+def _grid(sheet: Any) -> Iterator[GridRow]:
+    from openpyxl.cell.cell import ERROR_CODES
+    from openpyxl.utils.escape import unescape
+
+    def clean(cell: Any) -> Any:
+        return (
+            cell if not isinstance(cell, str) else None if cell in ERROR_CODES else unescape(cell)
+        )
+
+    sheet.reset_dimensions()  # some programs record the size wrongly
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
+        yield number, [clean(cell) for cell in cells]
+
+
+def read_workbook(source: InputFile, options: TableOptions) -> Table:
+    with _workbook(source) as book:
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        if options.sheet is not None:
+            sheets = [s for s in book.worksheets if s.title.casefold() == options.sheet.casefold()]
+            if not sheets:
+                raise FileError(f"{source.name} has only the sheets {some_of(book.sheetnames, 30)}")
+        layouts = {sheet.title: find_layout(_grid(sheet), options) for sheet in sheets}
+    title, layout = best_layout(layouts, source.name)
+    alike = [name for name, other in layouts.items() if other and other.names == layout.names]
+    if len(alike) > 1:
+        raise FileError(
+            f"{source.name} has the same columns in the sheets {some_of(alike, 30)}; "
+            "choose one with --sheet"
+        )
+    if sum(map(bool, layouts.values())) > 1:
+        notify(f"{source.name}: reading only the sheet {title!r}")
+
+    def rows() -> Iterator[Row]:
+        with _workbook(source) as book:
+            yield from layout.rows(_grid(book[title]), source.name, can_shift=False)
+
+    return Table(f"{source.name}, sheet {title!r}", layout.names, rows, "row")
+
+
+def read_parquet(source: InputFile) -> Table:
+    try:
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise FileError(f"reading {source.name} needs pyarrow: pip install pyarrow") from None
+
+    def rows() -> Iterator[Row]:
+        with _parsing(source, "Parquet") as stream:
+            batches = ParquetFile(stream).iter_batches(batch_size=4096)
+            records = (record for batch in batches for record in batch.to_pylist())
+            yield from (Row(number, cells) for number, cells in enumerate(records, start=1))
+
+    with _parsing(source, "Parquet") as stream:
+        return Table(source.name, ParquetFile(stream).schema_arrow.names, rows, "row")

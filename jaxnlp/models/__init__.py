@@ -1,0 +1,1 @@
+"""Models as pure functions over pytrees. Each module has `init`, `apply` and its losses."""

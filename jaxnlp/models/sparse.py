@@ -1,0 +1,90 @@
+"""Sparse inputs, and their product with a table of weights."""
+
+from typing import Any, TypeAlias
+
+import chex
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.experimental.sparse import BCSR
+
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.models.ranges import nan_outside_range, require_in_range
+
+
+class SparseRows(struct.PyTreeNode):
+    """A matrix in CSR form: row i has `values[starts[i]:starts[i + 1]]` at those `columns`.
+
+    Entries from `starts[-1]` on are padding.
+    """
+
+    values: Any  # [entries]
+    columns: Any  # [entries]
+    starts: Any  # [rows + 1]
+
+    def row_of_each_entry(self) -> jax.Array:
+        """[entries]; padding gets the number of rows."""
+        return jnp.searchsorted(self.starts[1:], jnp.arange(len(self.values)), side="right")
+
+
+class CompactRows(struct.PyTreeNode):
+    """Sparse rows prepared for training, which makes their gradient a sparse product too.
+
+    This form supports reverse-mode differentiation only.
+    """
+
+    features: Any  # [columns] the row of the table that each column stands for, or -1
+    rows: SparseRows
+    transposed: SparseRows  # the same entries, column by column
+
+
+Inputs: TypeAlias = jax.typing.ArrayLike | SparseRows | CompactRows
+
+
+def check_inputs(inputs: Inputs, features: int) -> None:
+    if isinstance(inputs, SparseRows):
+        require_in_range("feature id", inputs.columns, features)
+    elif not isinstance(inputs, CompactRows) and jnp.shape(inputs)[-1:] != (features,):
+        raise JaxnlpError(f"inputs of shape {jnp.shape(inputs)} do not end in {features} features")
+
+
+def product(inputs: Inputs, table: jax.Array) -> jax.Array:
+    """`inputs @ table`: [rows, features] by [features, width], for dense or sparse inputs."""
+    chex.assert_rank(table, 2)
+    check_inputs(inputs, len(table))
+    if isinstance(inputs, CompactRows):
+        return _product_with_transpose(inputs.rows, inputs.transposed, table[inputs.features])
+    if isinstance(inputs, SparseRows):
+        return _csr_product(inputs, table)
+    return jnp.matmul(inputs, table)
+
+
+def _csr_product(matrix: SparseRows, table: jax.Array) -> jax.Array:
+    table = jnp.asarray(table)
+    shape = len(matrix.starts) - 1, len(table)
+    if not (len(matrix.values) and shape[0]):
+        return jnp.zeros((shape[0], table.shape[1]), table.dtype)
+    values = nan_outside_range(jnp.asarray(matrix.values, table.dtype), matrix.columns, shape[1])
+    # The CPU kernel trusts its indices, and would read outside the arrays.
+    columns = jnp.clip(matrix.columns, 0, shape[1] - 1).astype(jnp.int32)
+    starts = jnp.clip(matrix.starts, 0, len(values)).astype(jnp.int32)
+    return BCSR((values, columns, starts), shape=shape) @ table
+
+
+@jax.custom_vjp
+def _product_with_transpose(rows: SparseRows, transposed: SparseRows, table: Any) -> jax.Array:
+    return _csr_product(rows, table)
+
+
+def _forward(rows: SparseRows, transposed: SparseRows, table: Any) -> tuple[jax.Array, Any]:
+    return _csr_product(rows, table), (rows, transposed, table)
+
+
+def _backward(saved: Any, d_product: jax.Array) -> tuple[SparseRows, None, jax.Array]:
+    rows, transposed, table = saved
+    d_rows = d_product.at[rows.row_of_each_entry()].get(mode="fill", fill_value=0)
+    d_values = (d_rows * table[rows.columns]).sum(-1).astype(rows.values.dtype)
+    return SparseRows(d_values, None, None), None, _csr_product(transposed, d_product)
+
+
+_product_with_transpose.defvjp(_forward, _backward)

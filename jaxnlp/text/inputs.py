@@ -1,0 +1,43 @@
+"""Taking texts from the caller, and cutting them into chunks of work."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.text.arrays import THREADS
+
+# In characters: enough to outweigh a thread's cost, and few enough to stay in the CPU's cache.
+SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 15, 400_000
+
+
+def as_list(items: Iterable[Any], name: str) -> list[Any]:
+    """Any ordered one-dimensional collection as a list; a bare string is one item."""
+    if isinstance(items, str):
+        return [items]
+    is_unordered = isinstance(items, Mapping | Set)
+    if is_unordered or not isinstance(items, Iterable) or getattr(items, "ndim", 1) != 1:
+        raise JaxnlpError(
+            f"{name} must be a list, a single column or the like; got {type(items).__name__}"
+        )
+    return items.tolist() if hasattr(items, "tolist") else list(items)
+
+
+def as_texts(texts: Iterable[str] | str, name: str = "texts") -> list[str]:
+    texts = as_list(texts, name)
+    if not all(issubclass(kind, str) for kind in set(map(type, texts))):
+        place, value = next(pair for pair in enumerate(texts) if not isinstance(pair[1], str))
+        raise JaxnlpError(f"{name}[{place}] is {value!r:.40}, not a string")
+    return texts
+
+
+def split_into_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
+    """Runs of whole texts, about equal in length."""
+    if len(texts) <= 1:
+        return [texts]
+    ends = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
+    size = min(max(ends[-1] // THREADS + 1, SMALLEST_CHUNK), LARGEST_CHUNK)
+    cuts = {0, *ends.searchsorted(np.arange(size, ends[-1], size)).tolist(), len(texts)}
+    return [texts[start:stop] for start, stop in pairwise(sorted(cuts))]

@@ -1,0 +1,43 @@
+"""Finding many 64-bit keys at once."""
+
+import numpy as np
+
+_LARGEST_KEY = np.iinfo(np.uint64).max
+
+
+class KeyIndex:
+    """Maps evenly spread keys to their places in the array that it was given.
+
+    A key's high bits say where to start looking among the sorted keys, and that is usually the
+    place itself. This is several times faster than a binary search.
+    """
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self.size = len(keys)
+        self._places = None
+        if (keys[1:] < keys[:-1]).any():
+            order = np.argsort(keys)
+            keys, self._places = keys[order], np.append(order, self.size)
+        self._keys = np.append(keys, np.uint64(_LARGEST_KEY))
+        bits = self.size.bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        buckets = (keys >> self._shift).view(np.int64)
+        self._first_of_bucket = np.repeat(
+            np.arange(self.size + 1, dtype=np.int32), np.diff(buckets, prepend=-1, append=1 << bits)
+        )
+
+    def has_repeats(self) -> bool:
+        return bool((self._keys[1:] == self._keys[:-1]).any())
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """The place of each key, or `size` for one that is not there."""
+        shape, keys = keys.shape, keys.ravel()
+        places = self._first_of_bucket.take((keys >> self._shift).view(np.int64))
+        found = self._keys.take(places)
+        looking = (found < keys).nonzero()[0]
+        while len(looking):
+            onward = places.take(looking) + 1
+            places[looking], found[looking] = onward, (there := self._keys.take(onward))
+            looking = looking.compress(there < keys.take(looking))
+        places = np.where(found == keys, places, self.size).reshape(shape)
+        return places if self._places is None else self._places.take(places)

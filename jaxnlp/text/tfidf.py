@@ -1,0 +1,244 @@
+"""TF-IDF over word and character n-grams, as sparse rows.
+
+    weight = tf * (ln((N + 1) / (df + 1)) + 1)
+
+Each kind of n-gram is scaled to the same length, and the whole row to length 1.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from jaxnlp.errors import JaxnlpError, require_count, require_number
+from jaxnlp.text.arrays import in_threads, run_starts
+from jaxnlp.text.inputs import as_texts, split_into_chunks
+from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
+from jaxnlp.text.unicode import normalize
+from jaxnlp.text.vocabulary import Candidates, Vocabulary
+
+
+@dataclass(frozen=True)
+class TfidfConfig:
+    """Which n-grams become features, and how they are weighted.
+
+    Attributes:
+        words: The word n-grams, or None for none.
+        characters: The character n-grams, or None for none.
+        lowercase: Whether to ignore letter case.
+        sublinear: Whether tf is 1 + ln(count) instead of the count.
+        min_df: The fewest texts that an n-gram must occur in.
+        max_df: The largest share of the texts that it may occur in.
+        max_features: Keeps this many n-grams at most, those that occur in the most texts.
+    """
+
+    words: Words | None = dataclasses.field(default_factory=Words)
+    characters: Characters | None = dataclasses.field(default_factory=Characters)
+    lowercase: bool = True
+    sublinear: bool = True
+    min_df: int = 1
+    max_df: float = 1.0
+    max_features: int | None = 1 << 18
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.words, Words | None):
+            raise JaxnlpError(f"words must be such as Words(1, 2), or None; got {self.words!r}")
+        if not isinstance(self.characters, Characters | None):
+            raise JaxnlpError(
+                f"characters must be such as Characters(3, 5), or None; got {self.characters!r}"
+            )
+        if not self.ngrams:
+            raise JaxnlpError("there must be word n-grams, character n-grams or both")
+        require_count("min_df", self.min_df)
+        require_number("max_df", self.max_df, positive=True)
+        if self.max_df > 1:
+            raise JaxnlpError(f"max_df is a share of the texts, at most 1; got {self.max_df}")
+        if self.max_features is not None:
+            require_count("max_features", self.max_features)
+
+    @property
+    def ngrams(self) -> list[Ngrams]:
+        return [kind for kind in (self.words, self.characters) if kind is not None]
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "TfidfConfig":
+        """Undoes `dataclasses.asdict`."""
+        words, characters = fields["words"], fields["characters"]
+        kinds: dict[str, Any] = {"words": words and Words(**words)}
+        kinds["characters"] = characters and Characters(**characters)
+        return cls(**fields | kinds)
+
+    def units(self, texts: Sequence[str]) -> list[Units]:
+        texts = normalize(texts, self.lowercase)
+        return [kind.units(texts) for kind in self.ngrams]
+
+
+class Rows(NamedTuple):
+    """CSR arrays without SciPy's wrapper, which would cost more than a short text does."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+    def keep(self, entries: np.ndarray) -> "Rows":
+        """Only the entries at these sorted places."""
+        values, columns = self.values.take(entries), self.columns.take(entries)
+        return Rows(values, columns, entries.searchsorted(self.starts))
+
+
+@dataclass(frozen=True, eq=False)
+class Tfidf:
+    """Fitted features. Word n-grams take the first columns, and character n-grams the rest."""
+
+    config: TfidfConfig
+    vocabularies: tuple[Vocabulary, ...]
+    idf: np.ndarray  # [features]
+
+    def __len__(self) -> int:
+        return len(self.idf)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each column's n-gram."""
+        return [name for vocabulary in self.vocabularies for name in vocabulary.names]
+
+    def kind(self, column: int) -> str:
+        """Whether a column is a "word" or a "character" n-gram."""
+        return self.vocabularies[int(column >= len(self.vocabularies[0]))].ngrams.kind
+
+    @classmethod
+    def fit(cls, texts: Iterable[str], config: TfidfConfig | None = None) -> "Tfidf":
+        return cls.fit_transform(texts, config)[0]
+
+    @classmethod
+    def fit_transform(
+        cls, texts: Iterable[str], config: TfidfConfig | None = None
+    ) -> tuple["Tfidf", csr_array]:
+        """Learns the vocabulary and idf from the texts, and gives their rows too."""
+        texts, config = as_texts(texts), config or TfidfConfig()
+        if not texts:
+            raise JaxnlpError("there are no texts to learn features from")
+        vocabularies, frequencies, counts = _learn_vocabularies(texts, config)
+        idf = np.log((len(texts) + 1) / (frequencies + 1)) + 1
+        tfidf = cls(config, vocabularies, idf.astype(np.float32))
+        return tfidf, tfidf._matrix(_concatenate(in_threads(tfidf._weigh, counts)))
+
+    def transform(self, texts: Iterable[str] | str) -> csr_array:
+        """[texts, features]. N-grams that are not in the vocabulary are passed over."""
+        return self._matrix(self.rows(as_texts(texts)))
+
+    def rows(self, texts: Sequence[str]) -> Rows:
+        return _concatenate(in_threads(self.rows_of_chunk, split_into_chunks(texts)))
+
+    def rows_of_chunk(self, texts: Sequence[str]) -> Rows:
+        units = self.config.units(texts)
+        places = [
+            each.index.find(part.ngram_keys(each.ngrams.smallest, each.ngrams.largest))
+            for each, part in zip(self.vocabularies, units, strict=True)
+        ]
+        return self._weigh(_count(units, places, [len(each) for each in self.vocabularies]))
+
+    def _weigh(self, counts: Rows) -> Rows:
+        """`counts` has a row for each text and kind of n-gram; the result, one for each text."""
+        kinds = len(self.vocabularies)
+        values = counts.values
+        if self.config.sublinear:
+            values = np.log(values) + np.float32(1)
+        values = values * self.idf.take(counts.columns)
+        lengths = counts.starts[1:] - counts.starts[:-1]
+        has_any = lengths > 0
+        kinds_present = np.repeat(has_any.reshape(-1, kinds).sum(1, dtype=np.float32), kinds)
+        squares = np.add.reduceat(values * values, counts.starts[:-1][has_any])
+        values /= np.repeat(np.sqrt(squares * kinds_present[has_any]), lengths[has_any])
+        return Rows(values, counts.columns, counts.starts[::kinds])
+
+    def _matrix(self, rows: Rows) -> csr_array:
+        return csr_array(tuple(rows), shape=(len(rows.starts) - 1, len(self)))
+
+
+def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence[int]) -> Rows:
+    """Counts n-grams by sorting numbers that have the text in the high bits, the column below."""
+    texts = len(units[0].offsets) - 1
+    first_columns = np.cumsum([0, *sizes[:-1]])
+    bits = sum(sizes).bit_length()
+    dtype: Any = np.int32 if (texts + 1) << bits < 1 << 31 else np.int64
+    text_codes = np.arange(texts + 1, dtype=dtype) << bits
+    parts = []
+    for part, found, first, size in zip(units, places, first_columns, sizes, strict=True):
+        codes = found + np.repeat(text_codes[:-1] + dtype(first), np.diff(part.offsets))
+        parts.append(codes.compress(found.ravel() < size))
+    codes = np.concatenate(parts)
+    codes.sort()
+    runs = run_starts(codes)
+    counts = np.diff(runs, append=len(codes)).astype(np.float32)
+    codes = codes.take(runs)
+    row_codes = (text_codes[:, None] + first_columns.astype(dtype)).ravel()[
+        : texts * len(sizes) + 1
+    ]
+    columns = (codes & dtype((1 << bits) - 1)).astype(np.int32, copy=False)
+    return Rows(counts, columns, codes.searchsorted(row_codes))
+
+
+def _learn_vocabularies(
+    texts: Sequence[str], config: TfidfConfig
+) -> tuple[tuple[Vocabulary, ...], np.ndarray, list[Rows]]:
+    """The vocabularies, each feature's document frequency, and each chunk's counts."""
+    chunks = in_threads(config.units, split_into_chunks(texts))
+    shortlist = config.max_features if config.max_df == 1 else None
+    candidates = [
+        Candidates(kind, [units[i] for units in chunks], config.min_df, shortlist)
+        for i, kind in enumerate(config.ngrams)
+    ]
+    sizes = [len(each.keys) for each in candidates]
+    frequencies = np.zeros(sum(sizes), np.intp)
+
+    def count(chunk: int) -> Rows:
+        return _count(chunks[chunk], [each.find(chunk) for each in candidates], sizes)
+
+    counts = in_threads(count, range(len(chunks)))
+    for part in counts:
+        np.add.at(frequencies, part.columns, 1)
+    is_kept = _within_limits(frequencies, len(texts), config)
+    vocabularies = tuple(
+        each.select(is_kept[start:stop].nonzero()[0])
+        for each, (start, stop) in zip(candidates, pairwise(np.cumsum([0, *sizes])), strict=True)
+    )
+    if not is_kept.all():
+        renumbered = (np.cumsum(is_kept) - 1).astype(np.int32)
+
+        def renumber(part: Rows) -> Rows:
+            part = part.keep(is_kept.take(part.columns).nonzero()[0])
+            return part._replace(columns=renumbered.take(part.columns))
+
+        counts = in_threads(renumber, counts)
+    return vocabularies, frequencies[is_kept], counts
+
+
+def _within_limits(frequencies: np.ndarray, texts: int, config: TfidfConfig) -> np.ndarray:
+    is_kept = (frequencies >= config.min_df) & (frequencies <= config.max_df * texts)
+    if not is_kept.any():
+        raise JaxnlpError(
+            "the texts give no n-grams: they are empty or too short for the n-gram sizes, or "
+            f"min_df={config.min_df} and max_df={config.max_df} exclude them all"
+        )
+    if config.max_features is not None and is_kept.sum() > config.max_features:
+        lowest = np.partition(frequencies[is_kept], -config.max_features)[-config.max_features]
+        tied = (is_kept & (frequencies == lowest)).nonzero()[0]
+        is_kept &= frequencies > lowest
+        is_kept[tied[: config.max_features - is_kept.sum()]] = True
+    return is_kept
+
+
+def _concatenate(parts: Sequence[Rows]) -> Rows:
+    ends = np.cumsum([0, *(len(part.values) for part in parts)])
+    starts = [part.starts[:-1] + end for part, end in zip(parts, ends, strict=False)]
+    return Rows(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate([part.columns for part in parts]),
+        np.concatenate([*starts, ends[-1:]], dtype=np.int32 if ends[-1] < 1 << 31 else np.int64),
+    )

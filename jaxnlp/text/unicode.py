@@ -1,0 +1,68 @@
+"""Normalising text, and what part each character plays in a token."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+# A token is a run of characters with the same role, except that each of these stands alone.
+# An ASCII symbol's role is its own code, so "++" is one token and "+-" is two.
+SPACE, LETTER, UNSPACED, SYMBOL = 0, 1, 254, 255
+_NOT_YET_KNOWN = 2
+
+# Scripts written without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, kana and Han.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u1950-\u19ff\u1a20-\u1aaf\u3005-\u3007\u3040-\u312f\u31a0-\u31ff"
+    "\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+# The zero-width space, the byte-order mark and the selectors that pick an emoji's style.
+_INVISIBLE = re.compile("[\u200b\ufeff\ufe00-\ufe0f]")
+_JOINERS = "_\u00ad\u200c\u200d"
+
+_roles = np.full(sys.maxunicode + 1, _NOT_YET_KNOWN, np.uint8)
+
+
+def normalize(texts: Iterable[str], lowercase: bool) -> list[str]:
+    """Composes accents (NFC), so that text that looks the same is the same. None is stripped."""
+    compose = partial(unicodedata.normalize, "NFC")
+    return list(map(compose, map(str.lower, texts) if lowercase else texts))
+
+
+def code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """All the texts as one array, with a space before each and after the last.
+
+    Returns:
+        The code points, and the places of those spaces, [texts + 1].
+    """
+    joined = " ".join(["", *texts, ""]).encode("utf-32-le", "surrogatepass")
+    edges = np.zeros(len(texts) + 1, np.intp)
+    np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1, out=edges[1:])
+    return np.frombuffer(joined, "<u4"), edges
+
+
+def to_string(characters: np.ndarray) -> str:
+    return characters.astype("<u4", copy=False).tobytes().decode("utf-32-le")
+
+
+def roles_of(characters: np.ndarray) -> np.ndarray:
+    """Each character's role. The table fills as characters are met; all of it takes a second."""
+    roles = _roles.take(characters)
+    is_new = roles == _NOT_YET_KNOWN
+    if is_new.any():
+        new = np.flatnonzero(np.bincount(characters[is_new]))
+        _roles[new] = [_role(chr(code)) for code in new]
+        roles = _roles.take(characters)
+    return roles
+
+
+def _role(character: str) -> int:
+    category = unicodedata.category(character)
+    if character.isspace() or category in ("Cc", "Cs") or _INVISIBLE.match(character):
+        return SPACE
+    # Marks count as letters, or Hindi and Arabic words would fall apart at their vowels.
+    if category[0] in "LMN" or character in _JOINERS:
+        return UNSPACED if _UNSPACED.match(character) else LETTER
+    return ord(character) if character.isascii() else SYMBOL

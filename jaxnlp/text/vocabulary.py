@@ -1,0 +1,105 @@
+"""The n-grams of one kind that have a feature each, with their names."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.text.arrays import in_threads, run_starts
+from jaxnlp.text.key_index import KeyIndex
+from jaxnlp.text.ngrams import NO_KEY, Ngrams, Units
+
+
+class Vocabulary:
+    """`names[i]` is the n-gram whose key `index` finds at place i."""
+
+    def __init__(self, ngrams: Ngrams, keys: np.ndarray, lines: str, line_ids: np.ndarray) -> None:
+        self.ngrams = ngrams
+        self.index = KeyIndex(keys)
+        self._lines, self._line_ids = lines, line_ids
+
+    @classmethod
+    def from_names(cls, ngrams: Ngrams, names: Sequence[str]) -> "Vocabulary":
+        keys = ngrams.keys_of_names(names)
+        lines = "\n".join([*names, ""])
+        vocabulary = cls(ngrams, keys, lines, np.arange(len(names)))
+        if vocabulary.index.has_repeats() or NO_KEY in keys or lines.count("\n") != len(names):
+            raise JaxnlpError(f"the {ngrams.kind} n-grams hold a repeated, empty or broken name")
+        return vocabulary
+
+    def __len__(self) -> int:
+        return self.index.size
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Made on first use, since training and predicting need none of them."""
+        names = np.empty(len(self), object)
+        names[self._line_ids] = self._lines.split("\n")[:-1]
+        return names.tolist()
+
+
+class Candidates:
+    """The n-grams of the training texts, before the limits on their frequency are applied.
+
+    Args:
+        ngrams: Their kind.
+        chunks: The texts.
+        min_count: N-grams seen less often are left out at once.
+        max_features: So are those seen once, if this many are seen more often.
+    """
+
+    def __init__(
+        self, ngrams: Ngrams, chunks: Sequence[Units], min_count: int, max_features: int | None
+    ) -> None:
+        self._ngrams, self._chunks = ngrams, chunks
+        enough = max(2, min_count)
+
+        def sorted_keys(units: Units) -> np.ndarray:
+            keys = units.ngram_keys(ngrams.smallest, ngrams.largest).ravel()
+            keys.sort()
+            return _first_few_of_each(keys[keys.searchsorted(np.uint64(NO_KEY), "right") :], enough)
+
+        keys = np.concatenate(in_threads(sorted_keys, chunks))
+        keys.sort()
+        self.keys = _first_few_of_each(keys.compress(_is_repeated(keys, enough)), 1)
+        if min_count == 1 and (max_features is None or len(self.keys) < max_features):
+            self.keys = _first_few_of_each(keys, 1)
+        self.index = KeyIndex(self.keys)
+        sizes = ngrams.largest - ngrams.smallest + 1
+        self._chunk_starts = np.cumsum([0, *(sizes * len(units.values) for units in chunks)])
+        self._examples = np.zeros(len(self.keys) + 1, np.intp)
+
+    def find(self, chunk: int) -> np.ndarray:
+        """[sizes, units]: the places of a chunk's n-grams. Notes where each can be read."""
+        keys = self._chunks[chunk].ngram_keys(self._ngrams.smallest, self._ngrams.largest)
+        places = self.index.find(keys)
+        # Threads may overwrite each other here, but every occurrence is spelt the same.
+        self._examples[places.ravel()] = np.arange(*self._chunk_starts[chunk : chunk + 2])
+        return places
+
+    def select(self, kept: np.ndarray) -> Vocabulary:
+        """The vocabulary of the candidates at `kept`, once `find` has seen every chunk."""
+        examples = self._examples[kept]
+        chunk_of = (self._chunk_starts.searchsorted(examples, "right") - 1).astype(np.uint32)
+        order = np.argsort(chunk_of.astype(np.min_scalar_type(len(self._chunks))), kind="stable")
+
+        def spell(ids: np.ndarray) -> str:
+            chunk = chunk_of[ids[0]]
+            units = self._chunks[chunk]
+            row, first = np.divmod(examples[ids] - self._chunk_starts[chunk], len(units.values))
+            return units.spell(first, row + self._ngrams.smallest)
+
+        lines = in_threads(spell, np.split(order, run_starts(chunk_of[order]))[1:])
+        return Vocabulary(self._ngrams, self.keys[kept], "".join(lines), order)
+
+
+def _is_repeated(keys: np.ndarray, times: int) -> np.ndarray:
+    """For sorted keys: whether each is at least the `times`-th of its run."""
+    is_repeated = np.zeros(len(keys), bool)
+    np.equal(keys[times - 1 :], keys[: max(0, len(keys) - times + 1)], out=is_repeated[times - 1 :])
+    return is_repeated
+
+
+def _first_few_of_each(keys: np.ndarray, few: int) -> np.ndarray:
+    return keys.compress(~_is_repeated(keys, few + 1))
