@@ -49,8 +49,9 @@ def _fasttext(dim: int, texts: list[str], labels: list[str], seed: int) -> Predi
         path = Path(folder, "train.txt")
         pairs = zip(texts, labels, strict=True)
         path.write_text("".join(f"__label__{y} {prepare(x)}\n" for x, y in pairs), "utf-8")
+        # With few threads fastText leaves rows unset; a table this large arrives zeroed.
         model = fasttext.train_supervised(
-            str(path), dim=dim, lr=1.0, epoch=25, wordNgrams=2, bucket=200_000, thread=CORES,
+            str(path), dim=dim, lr=1.0, epoch=25, wordNgrams=2, bucket=300_000, thread=CORES,
             seed=seed, verbose=0,
         )  # fmt: skip
     return lambda new: [found[0][9:] for found in model.predict(list(map(prepare, new)))[0]]

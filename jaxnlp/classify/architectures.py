@@ -20,12 +20,13 @@ from jaxnlp.models import logistic, mlp
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.sparse import Inputs
 from jaxnlp.text import Characters, TfidfConfig, Words
+from jaxnlp.text.unicode import unspaced_shares
 from jaxnlp.training import row_adagrad
 
-LONG_TEXT = 400  # mean characters; beyond it, character n-grams cost much and add little
-MOST_FEATURES = 1 << 19
-MOST_WEIGHTS = 1 << 25  # in the table, unless that would leave fewer features than this:
-FEWEST_FEATURES = 1 << 15
+# Mean lengths in characters. The longer the texts, the fewer kinds of n-gram repay their cost.
+SHORT_TEXT, LONG_TEXT = 400, 1500
+MOST_FEATURES = 1 << 18
+MOST_WEIGHTS = 1 << 27  # in the table; only hundreds of labels reach it
 
 
 class Architecture(ABC):
@@ -46,7 +47,7 @@ class Architecture(ABC):
     def apply(self, params: Any, inputs: Inputs, key: jax.Array | None = None) -> jax.Array: ...
 
     @abstractmethod
-    def optimizer(self, outputs: int) -> optax.GradientTransformation: ...
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation: ...
 
     def start(self, features: int, classes: int, seed: int) -> list[Linear]:
         """The table starts at zero, so that a rare n-gram adds no noise to a prediction."""
@@ -54,12 +55,14 @@ class Architecture(ABC):
         return [Linear(np.zeros((features, width), np.float32), np.zeros(width, np.float32))]
 
     def default_features(self, texts: Sequence[str], classes: int) -> TfidfConfig:
-        affordable = max(FEWEST_FEATURES, MOST_WEIGHTS // self.widths(classes)[0])
-        is_short = sum(map(len, texts)) <= LONG_TEXT * len(texts)
+        length = sum(map(len, texts)) / len(texts)
+        # Where each character is a token, it takes a pair of them to make a word.
+        unspaced, han = unspaced_shares(texts)
+        has_pairs, size = length <= LONG_TEXT or unspaced > 0.05, 2 if han > 0.3 else 4
         return TfidfConfig(
-            words=Words(punctuation=is_short),
-            characters=Characters(4, 4) if is_short else None,
-            max_features=min(MOST_FEATURES, affordable),
+            words=Words(1, 2 if has_pairs else 1, punctuation=length <= SHORT_TEXT),
+            characters=Characters(size, size) if length <= SHORT_TEXT else None,
+            max_features=min(MOST_FEATURES, MOST_WEIGHTS // self.widths(classes)[0]),
         )
 
     def shapes(self, features: int, classes: int) -> list[tuple[int, int]]:
@@ -93,9 +96,11 @@ class Logistic(Architecture):
     def apply(self, params: Linear, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
         return logistic.apply(params, inputs)
 
-    def optimizer(self, outputs: int) -> optax.GradientTransformation:
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
         # The accumulator is a row's mean; these scale it to a sum, whatever the row's width.
-        return row_adagrad(2.0 / outputs**0.5, initial=0.15 / outputs)
+        rate, initial = 2.0 / outputs**0.5, 0.15 / outputs
+        # With a penalty there is an optimum to settle on, which takes a falling rate.
+        return row_adagrad(optax.linear_schedule(rate, 0, steps) if self.l2 else rate, initial)
 
 
 @dataclass(frozen=True)
@@ -138,7 +143,7 @@ class MLP(Architecture):
         # A ReLU at exactly zero has no slope, so the zero table needs a positive bias.
         return [first.replace(bias=first.bias + 0.1), *rest]
 
-    def optimizer(self, outputs: int) -> optax.GradientTransformation:
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
         # A sigmoid has a quarter of the others' slope, so it needs longer steps.
         rate = 0.4 if self.activation == "sigmoid" else 0.1
         shares = [Linear(1.0, 0.02), *[Linear(0.2, 0.02)] * len(self.hidden)]

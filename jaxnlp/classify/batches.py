@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from scipy.sparse import csr_array
 
+from jaxnlp.classify.padding import round_up
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.text.arrays import in_threads
 from jaxnlp.training import Microbatches, epoch_order
@@ -48,12 +49,6 @@ def prepare(
     early = len(targets) - late
     cuts = _cut_into_batches(matrix.indptr, batch_size, early)
     return Prepared(_make_microbatches(matrix, targets, weights, cuts), int((cuts > early).sum()))
-
-
-def round_up(size: int, bits: int = 4) -> int:
-    """The next size with few significant bits, so that similar data reuses compiled code."""
-    step = 1 << max(int(size).bit_length() - bits, 0)
-    return max(1, -(-int(size) // step) * step)
 
 
 def _cut_into_batches(starts: np.ndarray, batch_size: int, fixed_cut: int) -> np.ndarray:

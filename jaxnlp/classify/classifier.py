@@ -1,8 +1,9 @@
 """A trained classifier."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jaxnlp.classify.architectures import Architecture
 from jaxnlp.classify.explanations import Contribution, Explanation
 from jaxnlp.classify.inference import logits_of
 from jaxnlp.classify.labels import Label, LabelSet, as_examples
+from jaxnlp.classify.padding import pad_classes
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.scores import Evaluation, score
 from jaxnlp.errors import JaxnlpError, notify
@@ -67,13 +69,21 @@ class Classifier:
 
     def logits(self, texts: Iterable[str] | str) -> tuple[np.ndarray, np.ndarray]:
         """The logits [texts, classes], and each text's number of known n-grams."""
+        chunks = split_into_chunks(as_texts(texts))
+        params = self.params if len(chunks) == 1 else self._padded_params
 
-        def run(chunk: Any) -> tuple[np.ndarray, np.ndarray]:
+        def run(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
             rows = self.features.rows_of_chunk(chunk)
-            return logits_of(self.architecture, self.params, rows), np.diff(rows.starts)
+            logits = logits_of(self.architecture, params, rows)[:, : len(self.label_set)]
+            return logits, rows.starts[1:] - rows.starts[:-1]
 
-        logits, known = zip(*in_threads(run, split_into_chunks(as_texts(texts))), strict=True)
+        logits, known = zip(*in_threads(run, chunks), strict=True)
         return np.concatenate(logits), np.concatenate(known)
+
+    @cached_property
+    def _padded_params(self) -> Any:
+        """A copy that multiplies faster, which repays its cost only for many texts."""
+        return self.architecture.from_layers(pad_classes(self.architecture.layers(self.params)))
 
     def _logits_with_notice(self, texts: Iterable[str] | str) -> np.ndarray:
         logits, known = self.logits(texts)

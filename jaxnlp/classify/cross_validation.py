@@ -54,7 +54,7 @@ def cross_validate(
             model = train(select(texts, rest), select(labels, rest), seed=seed, **options)
         found = model.classify(select(texts, held))
         # A fold's training part may lack a rare label.
-        probabilities[np.ix_(held, [label_set.require(name) for name in model.labels])] = (
+        probabilities[held[:, None], [label_set.require(name) for name in model.labels]] = (
             found.probabilities
         )
         decisions[held], known[held] = label_set.encode(found.labels)[0], found.known_ngrams

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxnlp.classify.architectures import Architecture
-from jaxnlp.classify.batches import round_up
+from jaxnlp.classify.padding import round_up
 from jaxnlp.models.sparse import SparseRows
 from jaxnlp.text.tfidf import Rows
 

@@ -1,6 +1,5 @@
 """The classifier's loss as the loop sees it, on parameters padded for speed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,23 +10,7 @@ import numpy as np
 from jaxnlp.classify.architectures import Architecture
 from jaxnlp.classify.batches import Batch
 from jaxnlp.models import logistic, losses
-from jaxnlp.models.logistic import Linear
 from jaxnlp.training import Microbatches
-
-_VECTOR_LANES = 8
-
-
-def padded_classes(classes: int) -> int:
-    """A row that fills whole vector registers is up to twice as fast as a shorter one."""
-    return 4 if classes <= 4 else -(-classes // _VECTOR_LANES) * _VECTOR_LANES
-
-
-def unpad(layers: Sequence[Linear], features: int, classes: int, scale: float) -> list[Linear]:
-    """Cuts the padding off, and multiplies the logits by `scale`."""
-    cut: list[Linear] = jax.device_get(list(layers))
-    cut[0] = cut[0].replace(weight=cut[0].weight[:features])
-    cut[-1] = jax.tree.map(lambda array: array[..., :classes] * np.float32(scale), cut[-1])
-    return cut
 
 
 @dataclass(frozen=True)

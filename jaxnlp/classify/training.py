@@ -16,7 +16,8 @@ from jaxnlp.classify.architectures import Architecture, as_architecture
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.held_out import HeldOut, as_if_unseen
 from jaxnlp.classify.labels import ClassWeight, LabelSet, as_examples, select
-from jaxnlp.classify.objective import Loss, padded_classes, unpad, with_penalties
+from jaxnlp.classify.objective import Loss, with_penalties
+from jaxnlp.classify.padding import padded_classes, round_up, unpad
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.splits import hold_out
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
@@ -111,8 +112,8 @@ def train(
     table = Table(architecture.table, "inputs.features", batches.NO_FEATURE, distinct=True)
     result = fit(
         loss,
-        architecture.from_layers(architecture.start(batches.round_up(len(tfidf)), width, seed)),
-        optimizer or _default_optimizer(architecture, width),
+        architecture.from_layers(architecture.start(round_up(len(tfidf)), width, seed)),
+        optimizer or _default_optimizer(architecture, width, epochs * steps_per_epoch),
         source,
         epochs=epochs,
         key=seed,
@@ -171,6 +172,8 @@ def _split(
 
 
 @lru_cache(maxsize=16)
-def _default_optimizer(architecture: Architecture, outputs: int) -> optax.GradientTransformation:
+def _default_optimizer(
+    architecture: Architecture, outputs: int, steps: int
+) -> optax.GradientTransformation:
     """The same object each time, so that `fit` reuses its compiled step."""
-    return architecture.optimizer(outputs)
+    return architecture.optimizer(outputs, steps)

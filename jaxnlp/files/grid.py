@@ -23,15 +23,18 @@ class Layout:
     first_line: int  # no data lies before it
     recognised: int  # how many of the text and label columns the header names
     evenness: float  # the share of the first rows that have the same width, if that is 2 or more
+    rows_seen: int
 
-    def merit(self) -> tuple[int, float]:
-        return self.recognised, self.evenness
+    def merit(self) -> tuple[int, float, int]:
+        return self.recognised, self.evenness, self.rows_seen
 
     def rows(self, grid: Iterable[GridRow], source: str, *, can_shift: bool) -> Iterator[Row]:
         """`can_shift`: whether a stray separator may have pushed cells into other columns."""
         size, repeats = len(self.names), 0
         for line, cells in grid:
             if line < self.first_line or (is_empty(cells) and not (size == 1 and cells == [""])):
+                continue
+            if cells == ["```"]:  # the end of a table pasted from Markdown
                 continue
             if cells == self.header and size > 1:
                 repeats += 1
@@ -78,9 +81,10 @@ def find_layout(grid: Iterable[GridRow], options: TableOptions) -> Layout | None
         has_header = bool(recognised) or (usual > 1 and not _is_data(texts[start:]))
     if not has_header:
         names = [f"column {i + 1}" for i in range(usual)]
-        return Layout(names, None, head[0][0], 0, evenness)
+        return Layout(names, None, head[0][0], 0, evenness, len(head))
     line, cells = head[start]
-    return Layout(_unique(texts[start][: widths[start]]), cells, line + 1, recognised, evenness)
+    names = _unique(texts[start][: widths[start]])
+    return Layout(names, cells, line + 1, recognised, evenness, len(head))
 
 
 def _named_header(texts: list[list[str]], usual: int, options: TableOptions) -> tuple[int, int]:

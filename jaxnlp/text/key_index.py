@@ -2,6 +2,8 @@
 
 import numpy as np
 
+MISSING = np.int32(1 << 30)
+
 _LARGEST_KEY = np.iinfo(np.uint64).max
 
 
@@ -17,9 +19,9 @@ class KeyIndex:
         self._places = None
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys)
-            keys, self._places = keys[order], np.append(order, self.size)
+            keys, self._places = keys[order], np.append(order, self.size).astype(np.int32)
         self._keys = np.append(keys, np.uint64(_LARGEST_KEY))
-        bits = self.size.bit_length() + 1
+        bits = self.size.bit_length() + 2
         self._shift = np.uint64(64 - bits)
         buckets = (keys >> self._shift).view(np.int64)
         self._first_of_bucket = np.repeat(
@@ -30,14 +32,15 @@ class KeyIndex:
         return bool((self._keys[1:] == self._keys[:-1]).any())
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """The place of each key, or `size` for one that is not there."""
+        """The place of each key, or `MISSING`."""
         shape, keys = keys.shape, keys.ravel()
-        places = self._first_of_bucket.take((keys >> self._shift).view(np.int64))
-        found = self._keys.take(places)
+        places = self._first_of_bucket.take((keys >> self._shift).view(np.int64), mode="wrap")
+        found = self._keys.take(places, mode="wrap")
         looking = (found < keys).nonzero()[0]
         while len(looking):
             onward = places.take(looking) + 1
             places[looking], found[looking] = onward, (there := self._keys.take(onward))
             looking = looking.compress(there < keys.take(looking))
-        places = np.where(found == keys, places, self.size).reshape(shape)
-        return places if self._places is None else self._places.take(places)
+        if self._places is not None:
+            places = self._places.take(places)
+        return np.maximum(places, (found != keys) * MISSING).reshape(shape)

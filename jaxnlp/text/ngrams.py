@@ -125,16 +125,16 @@ class Characters(_Sizes):
 
     def units(self, texts: Sequence[str]) -> Units:
         characters, edges = unicode.code_points(texts)
-        is_visible = unicode.roles_of(characters) != unicode.SPACE
-        is_kept = is_visible.copy()
-        is_kept[1:] |= is_visible[:-1]
+        is_kept = unicode.roles_of(characters) != unicode.SPACE
+        characters = np.where(is_kept, characters, ord(" "))
+        is_kept[1:] |= is_kept[:-1].copy()
+        # Every text that has anything in it now ends with one space, which goes too.
         kept = is_kept.nonzero()[0]
         offsets = kept.searchsorted(edges, side="right")
-        # Every text that has anything in it now ends with one space.
         has_any = offsets[1:] > offsets[:-1]
-        kept = np.delete(kept, offsets[1:][has_any] - 1)
+        is_kept[kept[offsets[1:][has_any] - 1]] = False
         offsets[1:] -= np.cumsum(has_any)
-        return _character_units(np.where(is_visible, characters, ord(" ")).take(kept), offsets)
+        return _character_units(characters[is_kept], offsets)
 
     def keys_of_names(self, names: Sequence[str]) -> np.ndarray:
         characters, edges = unicode.code_points(names)

@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.text.arrays import in_threads, run_starts
 from jaxnlp.text.inputs import as_texts, split_into_chunks
+from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.unicode import normalize
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
@@ -149,7 +150,7 @@ class Tfidf:
         values = counts.values
         if self.config.sublinear:
             values = np.log(values) + np.float32(1)
-        values = values * self.idf.take(counts.columns)
+        values = values * self.idf.take(counts.columns, mode="wrap")
         lengths = counts.starts[1:] - counts.starts[:-1]
         has_any = lengths > 0
         kinds_present = np.repeat(has_any.reshape(-1, kinds).sum(1, dtype=np.float32), kinds)
@@ -163,25 +164,27 @@ class Tfidf:
 
 def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence[int]) -> Rows:
     """Counts n-grams by sorting numbers that have the text in the high bits, the column below."""
-    texts = len(units[0].offsets) - 1
-    first_columns = np.cumsum([0, *sizes[:-1]])
-    bits = sum(sizes).bit_length()
-    dtype: Any = np.int32 if (texts + 1) << bits < 1 << 31 else np.int64
-    text_codes = np.arange(texts + 1, dtype=dtype) << bits
-    parts = []
-    for part, found, first, size in zip(units, places, first_columns, sizes, strict=True):
-        codes = found + np.repeat(text_codes[:-1] + dtype(first), np.diff(part.offsets))
-        parts.append(codes.compress(found.ravel() < size))
-    codes = np.concatenate(parts)
+    texts, bits = len(units[0].offsets) - 1, sum(sizes).bit_length()
+    text_codes: np.ndarray = np.arange(texts + 1) << bits
+    if text_codes[-1] < MISSING:
+        text_codes = text_codes.astype(np.int32)  # which sorts twice as fast
+    else:
+        places = [np.where(found == MISSING, text_codes[-1], found) for found in places]
+    row_codes = text_codes[:, None] + np.array([0, *sizes[:-1]], text_codes.dtype)
+    codes = np.concatenate(
+        [
+            (found + np.repeat(first_codes, part.offsets[1:] - part.offsets[:-1])).ravel()
+            for part, found, first_codes in zip(units, places, row_codes[:-1].T, strict=True)
+        ]
+    )
     codes.sort()
+    codes = codes[: codes.searchsorted(text_codes[-1])]  # unknown n-grams have sorted to the end
     runs = run_starts(codes)
-    counts = np.diff(runs, append=len(codes)).astype(np.float32)
+    counts = np.empty(len(runs), np.float32)
+    counts[:-1], counts[-1:] = runs[1:] - runs[:-1], len(codes) - runs[-1:]
     codes = codes.take(runs)
-    row_codes = (text_codes[:, None] + first_columns.astype(dtype)).ravel()[
-        : texts * len(sizes) + 1
-    ]
-    columns = (codes & dtype((1 << bits) - 1)).astype(np.int32, copy=False)
-    return Rows(counts, columns, codes.searchsorted(row_codes))
+    columns = (codes & ((1 << bits) - 1)).astype(np.int32, copy=False)
+    return Rows(counts, columns, codes.searchsorted(row_codes.ravel()[: texts * len(sizes) + 1]))
 
 
 def _learn_vocabularies(

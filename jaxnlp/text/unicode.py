@@ -58,6 +58,13 @@ def roles_of(characters: np.ndarray) -> np.ndarray:
     return roles
 
 
+def unspaced_shares(texts: Sequence[str]) -> tuple[float, float]:
+    """About how much of the texts is in scripts without spaces, and how much in Han or kana."""
+    sample, _ = code_points([text[:500] for text in texts[:: len(texts) // 200 + 1]])
+    is_unspaced = roles_of(sample) == UNSPACED
+    return float(is_unspaced.mean()), float(np.mean(is_unspaced & (sample >= 0x3000)))
+
+
 def _role(character: str) -> int:
     category = unicodedata.category(character)
     if character.isspace() or category in ("Cc", "Cs") or _INVISIBLE.match(character):

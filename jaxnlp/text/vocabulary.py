@@ -75,7 +75,7 @@ class Candidates:
         keys = self._chunks[chunk].ngram_keys(self._ngrams.smallest, self._ngrams.largest)
         places = self.index.find(keys)
         # Threads may overwrite each other here, but every occurrence is spelt the same.
-        self._examples[places.ravel()] = np.arange(*self._chunk_starts[chunk : chunk + 2])
+        self._examples.put(places, np.arange(*self._chunk_starts[chunk : chunk + 2]), mode="clip")
         return places
 
     def select(self, kept: np.ndarray) -> Vocabulary:
