@@ -54,7 +54,13 @@ def remove_cues(text: str) -> str:
     return "".join(c if c.isalpha() else " " for c in letters)
 
 
-CONDITIONS: dict[str, Callable[[str], str]] = {"as edited": str, "cues removed": remove_cues}
+# Whether each period's training fragments all come from one work, and how the text is cleaned.
+CONDITIONS: dict[str, tuple[bool, Callable[[str], str]]] = {
+    "many works, as edited": (False, str),
+    "many works, cues removed": (False, remove_cues),
+    "one work, as edited": (True, str),
+    "one work, cues removed": (True, remove_cues),
+}
 
 
 def fragments_of(period: str, work: str) -> list[str]:
@@ -63,30 +69,34 @@ def fragments_of(period: str, work: str) -> list[str]:
     return [" ".join(words[start : start + FRAGMENT_WORDS]) for start in starts]
 
 
-def split_by_work(seed: int) -> tuple[LabelledTexts, LabelledTexts]:
+def choose_works(period: str, rng: np.random.Generator, one_work: bool) -> list[list[str]]:
+    """The fragments to draw from for training and for testing."""
+    works = {name: fragments_of(period, name) for name in WORKS[period].split()}
+    while True:
+        chosen = set(rng.choice(list(works), 1 if one_work else len(works) * 2 // 3, replace=False))
+        left_out = chosen | FALCONRY if chosen & FALCONRY else chosen
+        train = [fragment for name in sorted(chosen) for fragment in works[name]]
+        test = [fragment for name in works if name not in left_out for fragment in works[name]]
+        if len(train) >= TRAINING_FRAGMENTS[period] and len(test) >= TEST_FRAGMENTS:
+            return [train, test]
+
+
+def split_by_work(seed: int, one_work: bool) -> tuple[LabelledTexts, LabelledTexts]:
     rng = np.random.default_rng(seed)
-    train, test = LabelledTexts([], []), LabelledTexts([], [])
-    for period, names in WORKS.items():
-        works = {name: fragments_of(period, name) for name in names.split()}
-        while True:
-            held = set(rng.choice(list(works), len(works) // 3 + 1, replace=False))
-            pools = [
-                [f for w in works if (w in held) == is_test for f in works[w]] for is_test in (0, 1)
-            ]
-            if len(held & FALCONRY) != 1 and len(pools[1]) >= TEST_FRAGMENTS:
-                break
+    parts = LabelledTexts([], []), LabelledTexts([], [])
+    for period in WORKS:
         sizes = TRAINING_FRAGMENTS[period], TEST_FRAGMENTS
-        for part, pool, size in zip((train, test), pools, sizes, strict=True):
+        for part, pool, size in zip(parts, choose_works(period, rng, one_work), sizes, strict=True):
             part.texts.extend(pool[i] for i in rng.choice(len(pool), size, replace=False))
             part.labels.extend([period] * size)
-    return train, test
+    return parts
 
 
-def run(clean: Callable[[str], str], seeds: int) -> dict[str, np.ndarray]:
+def run(one_work: bool, clean: Callable[[str], str], seeds: int) -> dict[str, np.ndarray]:
     """Each model's recalls [seeds, periods]. Prints the first seed's strongest trigrams."""
     recalls = {name: np.zeros((seeds, len(WORKS))) for name in MODELS}
     for seed in range(seeds):
-        train, test = split_by_work(seed)
+        train, test = split_by_work(seed, one_work)
         texts, test_texts = list(map(clean, train.texts)), list(map(clean, test.texts))
         for name, options in MODELS.items():
             model = classify.train(
@@ -102,8 +112,8 @@ def run(clean: Callable[[str], str], seeds: int) -> dict[str, np.ndarray]:
 
 
 def draw(results: dict[str, dict[str, np.ndarray]], path: Path) -> None:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    panels = figure.subplots(1, len(results), sharex=True, sharey=True)
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    panels = figure.subplots(2, 2, sharex=True, sharey=True).ravel()
     for axes, (condition, recalls) in zip(panels, results.items(), strict=True):
         values = np.array(list(recalls.values()))  # [models, seeds, periods]
         for i, period in enumerate(WORKS):
@@ -125,9 +135,9 @@ def main() -> None:
     parser.add_argument("--figure", type=Path, default=Path("figures/medieval_spanish.png"))
     arguments = parser.parse_args()
     results = {}
-    for condition, clean in CONDITIONS.items():
+    for condition, settings in CONDITIONS.items():
         print(f"\n== {condition} ==")
-        results[condition] = run(clean, arguments.seeds)
+        results[condition] = run(*settings, arguments.seeds)
         print(f"\n{'recall: mean (lowest)':32}{'medieval':16}modern")
         for name, recalls in results[condition].items():
             print(f"{name:32}" + "   ".join(f"{r.mean():.3f} ({r.min():.3f})" for r in recalls.T))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from jaxnlp.errors import require_count
-from jaxnlp.models.losses import check_labels, classification
+from jaxnlp.models.losses import check_labels, classification, has_several_labels
 from jaxnlp.models.ranges import checked_by
 from jaxnlp.models.sparse import Inputs, check_inputs, product
 
@@ -44,7 +44,7 @@ def penalty_scale(classes: int, labels: jax.Array) -> float:
     Two classes under a softmax share the textbook's single weight vector w as -w/2 and w/2,
     whose squares add up to half of w's, so they are penalised twice as hard.
     """
-    return 1.0 if classes == 2 and jnp.result_type(labels) != jnp.bool_ else 0.5
+    return 1.0 if classes == 2 and not has_several_labels(labels) else 0.5
 
 
 def _check(params: Linear, batch: tuple[Inputs, jax.Array]) -> None:

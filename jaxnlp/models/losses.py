@@ -24,14 +24,18 @@ def binary_cross_entropy(logits: jax.Array, applies: jax.Array) -> jax.Array:
     return jax.nn.softplus(jnp.where(applies, -logits, logits)).sum(-1)
 
 
+def has_several_labels(labels: jax.Array) -> bool:
+    """Labels are integers [...], or booleans [..., labels] where several may apply."""
+    return bool(jnp.result_type(labels) == jnp.bool_)
+
+
 def classification(logits: jax.Array, labels: jax.Array) -> jax.Array:
-    """Cross-entropy for integer labels [...], or the binary one for booleans [..., labels]."""
-    is_binary = jnp.result_type(labels) == jnp.bool_ and jnp.ndim(labels) == logits.ndim
-    return binary_cross_entropy(logits, labels) if is_binary else cross_entropy(logits, labels)
+    loss = binary_cross_entropy if has_several_labels(labels) else cross_entropy
+    return loss(logits, labels)
 
 
 def check_labels(labels: jax.Array, classes: int) -> None:
-    if jnp.result_type(labels) != jnp.bool_:
+    if not has_several_labels(labels):
         require_in_range("label", labels, classes)
 
 

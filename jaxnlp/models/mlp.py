@@ -61,8 +61,10 @@ def init(key: jax.Array, config: Config) -> MLP:
     return MLP(tuple(layers), config.activation, config.dropout)
 
 
-def dropout_mask(key: jax.Array, depth: int, rate: float, like: jax.Array) -> jax.Array:
+def dropout_mask(key: jax.Array | None, depth: int, rate: float, like: jax.Array) -> Any:
     """Zero for the dropped units of hidden layer `depth`, and 1 / (1 - rate) for the rest."""
+    if key is None or not rate:
+        return 1
     # A float32 draw, so that float64 checks of the gradient see the same mask.
     draw = jax.random.uniform(jax.random.fold_in(key, depth), like.shape, jnp.float32)
     return (draw >= rate).astype(like.dtype) / (1 - rate)
@@ -73,9 +75,7 @@ def apply(params: MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Arra
     outputs = logistic.apply(params.layers[0], inputs)
     for depth, layer in enumerate(params.layers[1:]):
         hidden = ACTIVATIONS[params.activation](outputs)
-        if key is not None and params.dropout:
-            hidden *= dropout_mask(key, depth, params.dropout, hidden)
-        outputs = logistic.apply(layer, hidden)
+        outputs = logistic.apply(layer, hidden * dropout_mask(key, depth, params.dropout, hidden))
     return outputs
 
 

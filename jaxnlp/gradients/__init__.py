@@ -1,0 +1,11 @@
+"""Backpropagation written by hand, and a checker for anyone's gradients.
+
+Each module here mirrors one of `jaxnlp.models`. Its `backward(params, batch, key, d_losses)` is
+the gradient of `sum(d_losses * loss(params, batch, key))`, which `fit` takes as `gradient=`.
+"""
+
+from jaxnlp.gradients import logistic, mlp
+from jaxnlp.gradients.checker import assert_correct, check
+from jaxnlp.gradients.report import ParameterReport, Report
+
+__all__ = ["ParameterReport", "Report", "assert_correct", "check", "logistic", "mlp"]

@@ -1,0 +1,86 @@
+"""The built-in models as gradient checks, on small and awkward inputs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.sparse import csr_array
+
+from jaxnlp import gradients
+from jaxnlp.gradients.report import Report
+from jaxnlp.models import logistic, mlp
+from jaxnlp.models.sparse import CompactRows, SparseRows
+from jaxnlp.training.trees import PyTree
+
+
+@dataclass(frozen=True)
+class Case:
+    """A loss as `fit` takes it, with its hand-written backward pass."""
+
+    title: str
+    loss: Callable[..., jax.Array]
+    backward: Callable[..., PyTree]
+    params: PyTree
+    batch: PyTree
+
+    def check(self, seed: int = 0) -> Report:
+        key = jax.random.key(seed)
+        shape = jax.eval_shape(self.loss, self.params, self.batch, key).shape
+        weights = np.random.default_rng(seed).uniform(0.5, 2, shape)
+
+        def total(params: PyTree, batch: PyTree) -> jax.Array:
+            return (weights * self.loss(params, batch, key)).sum()
+
+        manual = jax.jit(lambda params, batch: self.backward(params, batch, key, weights))
+        return gradients.check(total, self.params, self.batch, manual=manual, seed=seed)
+
+
+def random_like(init: Callable[..., PyTree], config: Any, rng: np.random.Generator) -> PyTree:
+    """Parameters with no zeros, behind which a mistake could hide."""
+    shapes = jax.eval_shape(partial(init, config=config), jax.random.key(0))
+    return jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape), shapes)
+
+
+def _sparse_inputs(rng: np.random.Generator, rows: int, features: int) -> CompactRows:
+    """As the classifiers train on them. Features repeat across texts, and one text is empty."""
+    dense = rng.random((rows, features)) * (rng.random((rows, features)) < 0.6)
+    dense[0] = 0
+    by_row, by_column = (
+        SparseRows(m.data, m.indices, m.indptr) for m in (csr_array(dense), csr_array(dense.T))
+    )
+    return CompactRows(rng.permutation(features), by_row, by_column)
+
+
+def _logistic(rng: np.random.Generator) -> Iterator[Case]:
+    for title, classes, labels in [
+        ("two classes", 2, rng.integers(2, size=6)),
+        ("five classes", 5, rng.integers(5, size=6)),
+        ("several labels to a text", 4, rng.random((6, 4)) < 0.5),
+    ]:
+        loss, backward = (partial(f, l2=0.1) for f in (logistic.loss, gradients.logistic.backward))
+        params = random_like(logistic.init, logistic.Config(7, classes), rng)
+        yield Case(f"{title}, L2", loss, backward, params, (_sparse_inputs(rng, 6, 7), labels))
+
+
+def _mlp(rng: np.random.Generator) -> Iterator[Case]:
+    for activation, hidden in [("relu", (9, 6)), ("tanh", (6, 5, 4))]:
+        params = random_like(mlp.init, mlp.Config(7, 3, hidden, activation, dropout=0.2), rng)
+        batch = _sparse_inputs(rng, 8, 7), rng.integers(3, size=8)
+        title = f"{activation}, dropout, cross-entropy"
+        yield Case(title, mlp.loss, gradients.mlp.backward, params, batch)
+    yield Case(
+        "sigmoid, squared error",
+        mlp.squared_error_loss,
+        gradients.mlp.squared_error_backward,
+        random_like(mlp.init, mlp.Config(4, 2, (5,), "sigmoid"), rng),
+        (rng.random((6, 4)), rng.random((6, 2))),
+    )
+
+
+CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
+    "logistic": _logistic,
+    "mlp": _mlp,
+}

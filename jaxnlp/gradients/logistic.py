@@ -1,0 +1,65 @@
+"""Logistic regression, differentiated by hand. `d_x` is the loss's derivative by `x`."""
+
+import jax
+import jax.numpy as jnp
+
+from jaxnlp.models import logistic
+from jaxnlp.models.logistic import Linear
+from jaxnlp.models.losses import has_several_labels
+from jaxnlp.models.sparse import CompactRows, Inputs, SparseRows
+
+
+def cross_entropy_backward(
+    logits: jax.Array, labels: jax.Array, d_losses: jax.typing.ArrayLike
+) -> jax.Array:
+    """The derivative by the logits z.
+
+    L = log(sum_j exp(z_j)) - z_label, so dL/dz = softmax(z) - onehot(label).
+    With several labels y, L = sum_j log(1 + exp(z_j)) - y_j z_j, so dL/dz = sigmoid(z) - y.
+    """
+    if has_several_labels(labels):
+        error = jax.nn.sigmoid(logits) - labels
+    else:
+        error = jax.nn.softmax(logits) - (
+            jnp.asarray(labels)[..., None] == jnp.arange(logits.shape[-1])
+        )
+    return jnp.asarray(d_losses)[..., None] * error
+
+
+def linear_backward(layer: Linear, inputs: Inputs, d_outputs: jax.Array) -> Linear:
+    """Y = X W + b, so dW = X^T dY and db is the sum of dY's rows. (And dX = dY W^T.)"""
+    d_outputs = d_outputs.reshape(-1, d_outputs.shape[-1])
+    if isinstance(inputs, CompactRows):
+        inputs = inputs.rows.replace(columns=_table_rows(inputs, len(layer.weight)))
+    if isinstance(inputs, SparseRows):
+        d_rows = d_outputs.at[inputs.row_of_each_entry()].get(mode="fill", fill_value=0)
+        # Add, never set: a feature occurs in many texts.
+        d_weight = (
+            jnp.zeros_like(layer.weight).at[inputs.columns].add(inputs.values[:, None] * d_rows)
+        )
+    else:
+        d_weight = jnp.reshape(inputs, (len(d_outputs), -1)).T @ d_outputs
+    return Linear(d_weight, d_outputs.sum(0))
+
+
+def _table_rows(inputs: CompactRows, size: int) -> jax.Array:
+    return jnp.arange(size)[inputs.features][inputs.rows.columns]
+
+
+def backward(
+    params: Linear,
+    batch: tuple[Inputs, jax.Array],
+    key: jax.Array | None = None,
+    d_losses: jax.typing.ArrayLike = 1.0,
+    *,
+    l2: float = 0,
+) -> Linear:
+    """The gradient of `models.logistic.loss`. Every example bears s * sum(W^2), which adds 2 s W."""
+    inputs, labels = batch
+    logits = logistic.apply(params, inputs)
+    grads = linear_backward(params, inputs, cross_entropy_backward(logits, labels, d_losses))
+    if not l2:
+        return grads
+    total_weight = jnp.broadcast_to(d_losses, logits.shape[:-1]).sum()
+    strength = total_weight * l2 * logistic.penalty_scale(len(params.bias), labels)
+    return grads.replace(weight=grads.weight + 2 * strength * params.weight)
