@@ -41,9 +41,11 @@ def some_of(items: Collection[object], most: int = 5) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def require_count(name: str, value: object, minimum: int = 1) -> None:
+def require_count(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise JaxnlpError(f"{name} must be a whole number, {minimum} or more; got {value!r}")
+    if maximum is not None and int(value) > maximum:
+        raise JaxnlpError(f"{name} is {value}, past the limit of {maximum:,}")
 
 
 def require_number(name: str, value: object, *, positive: bool = False) -> None:

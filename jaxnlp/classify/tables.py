@@ -1,7 +1,6 @@
 """Labelling a whole table, row for row, in memory that does not grow with it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -10,16 +9,13 @@ import numpy as np
 
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.labels import Label, LabelSet
-from jaxnlp.errors import FileError, JaxnlpError, notify, require_count
-from jaxnlp.files.columns import choose_text_column, fold
-from jaxnlp.files.formats import open_table
+from jaxnlp.errors import JaxnlpError, notify, require_count
+from jaxnlp.files.columns import fold
 from jaxnlp.files.json_files import keys_of
-from jaxnlp.files.options import TableOptions
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table import Row, Table, cell_text
+from jaxnlp.files.table import Row, Table
 from jaxnlp.files.table_output import OutputFormat, output_format, write_table
-
-_BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 4 << 20
+from jaxnlp.files.unlabelled import blocks_of_texts
 
 
 class Choice(NamedTuple):
@@ -72,43 +68,11 @@ class Selection:
             yield Choice(chosen, dict(zip(names, [*fields, known_ngrams], strict=True)))
 
 
-@contextmanager
-def open_texts(
-    source: PathLike | tuple[str, ...], options: TableOptions | None = None
-) -> Iterator[tuple[Table, str]]:
-    """A file, or a tuple of texts, as a table and the name of its column of texts."""
-    options = options or TableOptions()
-    if isinstance(source, tuple):
-        rows = [Row(number, {"text": text}) for number, text in enumerate(source, start=1)]
-        yield Table("the arguments", ["text"], lambda: iter(rows), "text"), "text"
-        return
-    with open_table(source, options, labelled=False) as table:
-        yield table, choose_text_column(table, options.text_column)
-
-
-def _blocks(table: Table, column: str) -> Iterator[tuple[Sequence[Row], list[str]]]:
-    rows: list[Row] = []
-    texts: list[str] = []
-    size = 0
-    for row in table.rows():
-        cell = row.cells.get(column)
-        if row.fault or isinstance(cell, list | dict | bytes):
-            raise FileError(f"{table.place(row)}: {row.fault or f'{column!r} is not text'}")
-        rows.append(row)
-        texts.append(cell_text(cell) or "")
-        size += sum(len(value) for value in row.cells.values() if isinstance(value, str))
-        if len(rows) == _BLOCK_ROWS or size >= _BLOCK_CHARACTERS:
-            yield rows, texts
-            rows, texts, size = [], [], 0
-    if rows:
-        yield rows, texts
-
-
 def label_rows(
     model: Classifier, table: Table, column: str, selection: Selection
 ) -> Iterator[tuple[Row, Choice]]:
     unrecognised, first = 0, ""
-    for rows, texts in _blocks(table, column):
+    for rows, texts in blocks_of_texts(table, column):
         logits, known = model.logits(texts)
         unrecognised += int(np.sum(known == 0))
         first = first or ("" if known.all() else table.place(rows[int(known.argmin())]))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from jaxnlp import __version__
-from jaxnlp.cli import classify, demo, gradcheck
+from jaxnlp.cli import classify, demo, embed, gradcheck
 from jaxnlp.cli.output import tell
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 
@@ -26,6 +26,7 @@ app = App(
 )
 app.command(demo.demo)
 app.command(classify.app)
+app.command(embed.app)
 app.command(gradcheck.gradcheck)
 
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import App, Group, Parameter
 
+from jaxnlp.cli.inputs import text_source
 from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.files.options import LabelOptions, TableOptions
-from jaxnlp.files.table_output import OutputFormat
+from jaxnlp.files.table_output import OutputFormat, printable
 
 if TYPE_CHECKING:
     from jaxnlp.files import LabelledTexts
@@ -186,18 +187,13 @@ def predict(
         top: Give this many of the likeliest labels.
         threshold: Give no label whose probability is below this.
     """
-    import sys
-
     from jaxnlp import classify
-    from jaxnlp.classify.tables import Selection, label_rows, open_texts, write_labelled
-    from jaxnlp.files.table_output import printable
+    from jaxnlp.classify.tables import Selection, label_rows, write_labelled
+    from jaxnlp.files.unlabelled import open_texts
 
-    if texts == ("-",) or not (texts or input or sys.stdin.isatty()):
-        texts, input = (), input or "-"
-    if bool(texts) == bool(input):
-        raise JaxnlpError("give either texts or --input FILE")
+    source = text_source(texts, input)
     classifier, selection = classify.load(model), Selection(top, threshold)
-    with open_texts(input or texts, reading) as (table, column):
+    with open_texts(source, reading) as (table, column):
         if output or output_format:
             write_labelled(classifier, table, column, selection, output or "-", output_format)
             return

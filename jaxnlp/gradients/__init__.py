@@ -4,8 +4,8 @@ Each module here mirrors one of `jaxnlp.models`. Its `backward(params, batch, ke
 the gradient of `sum(d_losses * loss(params, batch, key))`, which `fit` takes as `gradient=`.
 """
 
-from jaxnlp.gradients import logistic, mlp
+from jaxnlp.gradients import logistic, mlp, word2vec
 from jaxnlp.gradients.checker import assert_correct, check
 from jaxnlp.gradients.report import ParameterReport, Report
 
-__all__ = ["ParameterReport", "Report", "assert_correct", "check", "logistic", "mlp"]
+__all__ = ["ParameterReport", "Report", "assert_correct", "check", "logistic", "mlp", "word2vec"]

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp import gradients
 from jaxnlp.gradients.report import Report
-from jaxnlp.models import logistic, mlp
+from jaxnlp.models import embedding, logistic, mlp, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.training.trees import PyTree
 
@@ -80,7 +80,22 @@ def _mlp(rng: np.random.Generator) -> Iterator[Case]:
     )
 
 
+def _embedding(rng: np.random.Generator) -> Iterator[Case]:
+    """So few words that most ids repeat, and lines that end inside blocks."""
+    shape, sampling = (7, 4), word2vec.Sampling(window=3, negatives=2)
+    lines = np.cumsum(rng.random(shape) < 0.25, axis=0)
+    batch = word2vec.Blocks(rng.integers(9, size=shape), lines, rng.uniform(0.5, 2, shape))
+    for title, *pair in [
+        ("skip-gram", word2vec.skipgram_loss, gradients.word2vec.skipgram_backward),
+        ("CBOW", word2vec.cbow_loss, gradients.word2vec.cbow_backward),
+    ]:
+        loss, backward = (partial(function, sampling=sampling) for function in pair)
+        params = random_like(word2vec.init, embedding.Config(9, 5), rng)
+        yield Case(title, loss, backward, params, batch)
+
+
 CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
     "logistic": _logistic,
     "mlp": _mlp,
+    "embedding": _embedding,
 }

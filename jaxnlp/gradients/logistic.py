@@ -54,7 +54,7 @@ def backward(
     *,
     l2: float = 0,
 ) -> Linear:
-    """The gradient of `models.logistic.loss`. Every example bears s * sum(W^2), which adds 2 s W."""
+    """The gradient of `models.logistic.loss`. Each example's s * sum(W^2) adds 2 s W."""
     inputs, labels = batch
     logits = logistic.apply(params, inputs)
     grads = linear_backward(params, inputs, cross_entropy_backward(logits, labels, d_losses))

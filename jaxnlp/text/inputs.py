@@ -13,15 +13,24 @@ from jaxnlp.text.arrays import THREADS
 SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 15, 400_000
 
 
+def require_sequence(items: object, name: str, dimensions: Sequence[int] = (1,)) -> None:
+    """Refuses what iterates in no set order, or over something other than its rows."""
+    is_wrong_kind = isinstance(items, Mapping | Set) or hasattr(items, "columns")
+    if (
+        is_wrong_kind
+        or not isinstance(items, Iterable)
+        or getattr(items, "ndim", 1) not in dimensions
+    ):
+        raise JaxnlpError(
+            f"{name} must be a list, a single column or the like; got {type(items).__name__}"
+        )
+
+
 def as_list(items: Iterable[Any], name: str) -> list[Any]:
     """Any ordered one-dimensional collection as a list; a bare string is one item."""
     if isinstance(items, str):
         return [items]
-    is_unordered = isinstance(items, Mapping | Set)
-    if is_unordered or not isinstance(items, Iterable) or getattr(items, "ndim", 1) != 1:
-        raise JaxnlpError(
-            f"{name} must be a list, a single column or the like; got {type(items).__name__}"
-        )
+    require_sequence(items, name)
     return items.tolist() if hasattr(items, "tolist") else list(items)
 
 

@@ -65,6 +65,14 @@ def unspaced_shares(texts: Sequence[str]) -> tuple[float, float]:
     return float(is_unspaced.mean()), float(np.mean(is_unspaced & (sample >= 0x3000)))
 
 
+def looks_segmented(text: str) -> bool:
+    """Whether someone has already put spaces between the words of a script that has none."""
+    roles = roles_of(code_points([text])[0])
+    is_unspaced = roles == UNSPACED
+    gaps = np.sum(is_unspaced[:-2] & (roles[1:-1] == SPACE) & is_unspaced[2:])
+    return bool(is_unspaced.mean() > 0.3 and gaps > 0.25 * is_unspaced.sum())
+
+
 def _role(character: str) -> int:
     category = unicodedata.category(character)
     if character.isspace() or category in ("Cc", "Cs") or _INVISIBLE.match(character):

@@ -1,0 +1,256 @@
+"""`jaxnlp embed ...`"""
+
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import App, Group, Parameter
+
+from jaxnlp.cli.output import Json, show, show_json, tell
+from jaxnlp.files.table_output import printable
+
+if TYPE_CHECKING:
+    from jaxnlp.embed import Vectors
+
+app = App(
+    name="embed",
+    help="Train word vectors, and use them.\n\n"
+    "MODEL is a saved folder, or a word2vec, GloVe or fastText .vec file.",
+)
+
+
+@Parameter(name="*", group=Group("Reading a file of vectors", sort_key=2))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Loading:
+    """How to read a file of vectors.
+
+    Attributes:
+        limit: Read only so many words.
+        encoding: Of the words.
+        lenient: Keep words that are not in that encoding, with their bad bytes marked.
+    """
+
+    limit: int | None = None
+    encoding: str = "utf-8"
+    lenient: Annotated[bool, Parameter(negative=())] = False
+
+
+def _load(model: str, loading: Loading | None) -> "Vectors":
+    from jaxnlp import embed
+
+    return embed.load(model, **dataclasses.asdict(loading or Loading()))
+
+
+def _as_json(found: list[tuple[str, float]]) -> list[dict[str, object]]:
+    return [{"word": word, "similarity": cosine} for word, cosine in found]
+
+
+def _as_lines(found: list[tuple[str, float]]) -> str:
+    return "\n".join(f"{printable(word)}\t{cosine:.4f}" for word, cosine in found)
+
+
+@app.command(sort_key=0)
+def train(
+    corpus: str,
+    /,
+    *,
+    out: str,
+    method: Literal["skipgram", "cbow"] = "skipgram",
+    dim: int | None = None,
+    window: int = 5,
+    epochs: int | None = None,
+    negatives: int = 5,
+    min_count: int = 5,
+    sample: float | None = None,
+    tokenized: bool | None = None,
+    lowercase: bool | None = None,
+    encoding: str | None = None,
+    start_from: str | None = None,
+    batch_size: int = 2048,
+    seed: int = 0,
+    json: Json = False,
+) -> None:
+    """Train vectors with word2vec, and save them.
+
+    Args:
+        corpus: A text file, compressed or not, a folder of them, or - for standard input.
+        out: The folder to save the vectors as.
+        method: Skip-gram is better for rare words, and CBOW is faster.
+        dim: The size of a vector; 100 by default.
+        window: How far a word's context reaches, within its line.
+        epochs: Passes over the corpus; more by default for a small one.
+        negatives: Noise words for each true pair.
+        min_count: Rarer words get no vector.
+        sample: Words more frequent than about this are skipped at random.
+        tokenized: Split at white space only, and keep the words as they are.
+        lowercase: Ignore letter case; the default, unless the text is tokenized.
+        encoding: Of the corpus; detected by default.
+        start_from: Vectors to go on training.
+        batch_size: Words in a microbatch.
+        seed: The same seed gives the same vectors on a CPU.
+    """
+    from jaxnlp import embed
+    from jaxnlp.files.model_folder import require_replaceable
+    from jaxnlp.training import ProgressBar
+
+    require_replaceable(out)
+    vectors = embed.train(
+        corpus,
+        method=method,
+        dim=dim,
+        window=window,
+        epochs=epochs,
+        negatives=negatives,
+        min_count=min_count,
+        sample=sample,
+        tokenized=tokenized,
+        lowercase=lowercase,
+        encoding=encoding,
+        start_from=embed.load(start_from) if start_from else None,
+        batch_size=batch_size,
+        seed=seed,
+        callbacks=[ProgressBar()],
+    )
+    vectors.save(out)
+    tell(f"Saved {out}: {len(vectors):,} words, {vectors.dim} dimensions")
+    if json and vectors.trained:
+        show_json({"words": len(vectors), "dim": vectors.dim, "history": vectors.trained.history})
+
+
+@app.command(sort_key=1)
+def neighbors(
+    model: str,
+    word: str,
+    /,
+    *more: str,
+    k: Annotated[int, Parameter(alias=("-k", "--top"))] = 10,
+    json: Json = False,
+    loading: Loading | None = None,
+) -> None:
+    """List the k words nearest to each word, with their cosines."""
+    words = [word, *more]
+    found = dict(zip(words, _load(model, loading).neighbors(words, k), strict=True))
+    if not more:
+        show_json(_as_json(found[word])) if json else show(_as_lines(found[word]))
+    elif json:
+        show_json({query: _as_json(each) for query, each in found.items()})
+    else:
+        show("\n\n".join(f"{query}:\n{_as_lines(each)}" for query, each in found.items()))
+
+
+@app.command(sort_key=2)
+def analogy(
+    model: str,
+    a: str,
+    b: str,
+    c: str,
+    /,
+    *,
+    k: Annotated[int, Parameter(alias=("-k", "--top"))] = 10,
+    json: Json = False,
+    loading: Loading | None = None,
+) -> None:
+    """A is to B as C is to what? List the k best answers."""
+    found = _load(model, loading).analogy(a, b, c, k)
+    show_json(_as_json(found)) if json else show(_as_lines(found))
+
+
+@app.command(sort_key=3)
+def similarity(
+    model: str, first: str, second: str, /, *, json: Json = False, loading: Loading | None = None
+) -> None:
+    """Print the cosine of two words."""
+    cosine = _load(model, loading).similarity(first, second)
+    show_json({"similarity": cosine}) if json else show(f"{cosine:.4f}")
+
+
+@app.command(sort_key=4)
+def odd_one_out(
+    model: str, /, *words: str, json: Json = False, loading: Loading | None = None
+) -> None:
+    """Print the word that belongs least with the others."""
+    word = _load(model, loading).odd_one_out(words)
+    show_json({"word": word}) if json else show(word)
+
+
+@app.command(sort_key=5)
+def text_vectors(
+    model: str,
+    /,
+    *texts: str,
+    input: str | None = None,
+    text_column: str | None = None,
+    json: Json = False,
+    loading: Loading | None = None,
+) -> None:
+    """Print a line for each text: the mean of its words' vectors.
+
+    Args:
+        model: The vectors.
+        texts: The texts. Without any and without --input, standard input is read.
+        input: A table, a file with a text on each line, a folder, or - for standard input.
+        text_column: The table's column of texts.
+    """
+    from jaxnlp.cli.inputs import text_source
+    from jaxnlp.files import TableOptions
+    from jaxnlp.files.unlabelled import blocks_of_texts, open_texts
+
+    source, vectors = text_source(texts, input), _load(model, loading)
+    with open_texts(source, TableOptions(text_column=text_column)) as (table, column):
+        for _, block in blocks_of_texts(table, column):
+            for row in vectors.text_vectors(block).tolist():
+                show_json(row) if json else print(" ".join(f"{value:.7g}" for value in row))
+
+
+@app.command(sort_key=6)
+def evaluate(
+    model: str, test: str, /, *more: str, json: Json = False, loading: Loading | None = None
+) -> None:
+    """Score the vectors on files of analogies or of word pairs with ratings."""
+    vectors = _load(model, loading)
+    scores = {path: vectors.evaluate(path) for path in (test, *more)}
+    if json:
+        results = {path: each.to_dict() for path, each in scores.items()}
+        show_json(results if more else results[test])
+    else:
+        show("\n".join(f"{path}: {each}" for path, each in scores.items()))
+
+
+@app.command(sort_key=7)
+def plot(
+    model: str, /, *words: str, out: str, around: int = 0, loading: Loading | None = None
+) -> None:
+    """Draw a map of some words, or of the 100 commonest.
+
+    Args:
+        model: The vectors.
+        words: The words.
+        out: A .png or .svg file.
+        around: Also draw this many neighbours of each word.
+    """
+    vectors = _load(model, loading)
+    near = [word for each in vectors.neighbors(words, around) for word, _ in each] if around else []
+    vectors.plot([*words, *near] or None, out)
+    tell(f"Wrote {out}")
+
+
+@app.command(sort_key=8)
+def export(
+    model: str,
+    out: str,
+    /,
+    *,
+    format: Literal["binary", "text", "glove", "folder"] | None = None,
+    space: str | None = None,
+    loading: Loading | None = None,
+) -> None:
+    """Write the vectors for another program, or as a folder that opens at once.
+
+    Args:
+        model: The vectors.
+        out: The file; compressed if its name ends in .gz.
+        format: By default binary for a name ending in .bin, and text for any other.
+        space: Replaces white space within words, which the file formats cannot hold.
+    """
+    vectors = _load(model, loading)
+    vectors.save(out) if format == "folder" else vectors.export(out, format=format, space=space)
+    tell(f"Wrote {out}: {len(vectors):,} words, {vectors.dim} dimensions")

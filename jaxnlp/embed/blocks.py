@@ -1,0 +1,100 @@
+"""A `Source` of shuffled blocks of corpus, read from disk a buffer at a time.
+
+Each epoch deals the corpus's stretches at random into buffers. A buffer is subsampled, cut into
+blocks and shuffled, from a seed of its own, so any microbatch can be made again from its number.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from jaxnlp.embed.corpus import LINE_END, EncodedCorpus
+from jaxnlp.models.word2vec import Blocks
+from jaxnlp.training import Microbatches, epoch_order
+
+STRETCH = 2048  # words read from disk together
+STRETCHES_IN_BUFFER = 512
+NOISE_POWER = 0.75
+
+
+def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
+    """Subsampling: a word of frequency f is kept with chance sqrt(sample / f) + sample / f."""
+    ratio = sample * counts.sum() / np.maximum(counts, 1)
+    return np.minimum(np.sqrt(ratio) + ratio if sample else 1, counts > 0).astype(np.float32)
+
+
+class CorpusBlocks:
+    """Microbatches for `models.word2vec`.
+
+    Args:
+        corpus: The text.
+        rows: For each of its words, the row of the table, or -1 to drop the word.
+        sample: The strength of subsampling.
+        shape: A microbatch's [length, blocks].
+    """
+
+    def __init__(
+        self, corpus: EncodedCorpus, rows: np.ndarray, sample: float, shape: tuple[int, int]
+    ) -> None:
+        self._corpus, self._rows, self._shape = corpus, rows.clip(0).astype(np.int32), shape
+        counts = corpus.counts * (rows >= 0)
+        self._keep = keep_chances(counts, sample)
+        # Negatives come from the batch, so they follow `kept`; weights make that `wanted`.
+        kept, wanted = counts * self._keep, counts**NOISE_POWER
+        self._noise = (wanted / wanted.sum() * kept.sum() / np.maximum(kept, 1e-9)).astype("f4")
+        self._stretches = math.ceil(corpus.counts.sum() / STRETCH)
+        self._buffers = math.ceil(self._stretches / STRETCHES_IN_BUFFER)
+        self._per_buffer = math.ceil(kept.sum() / self._buffers / math.prod(shape))
+        self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
+
+    def __len__(self) -> int:
+        return self._buffers * self._per_buffer
+
+    def expected_pairs(self, window: int) -> float:
+        """About how many pairs of words an epoch has, judged from up to a buffer of the text."""
+        stretches = np.arange(0, self._stretches, self._buffers)
+        text = self._corpus.read(STRETCH * stretches, STRETCH)
+        chances, lines = self._keep.take(text), np.cumsum(text == LINE_END, dtype=np.int32)
+        places = chances.nonzero()[0]
+        chances, lines = chances[places], lines[places]
+        pairs = (
+            chances[k:] * chances[:-k] * (lines[k:] == lines[:-k]) for k in range(1, window + 1)
+        )
+        return self._buffers * float(sum(each.sum() for each in pairs))
+
+    def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        parts = []
+        for number in range(start // self._per_buffer, math.ceil(stop / self._per_buffer)):
+            first = number * self._per_buffer
+            parts.append(self._buffer(seed, epoch, number)[:, max(0, start - first) : stop - first])
+        words, lines = np.concatenate(parts, axis=1)
+        batch = Blocks(self._rows.take(words), lines, self._noise.take(words))
+        return Microbatches(batch, (words != LINE_END).astype(np.float32))
+
+    def _fill_buffer(self, seed: int, epoch: int, number: int) -> np.ndarray:
+        """[words and their lines, microbatches, length, blocks]."""
+        rng = np.random.default_rng([seed, epoch, number])
+        stretches = epoch_order(seed, epoch, self._stretches)[number :: self._buffers]
+        text = self._corpus.read(STRETCH * stretches, STRETCH)
+        length, blocks = self._shape
+        places = self._subsample(text, self._per_buffer * blocks, length, rng)
+        places = places.reshape(-1, blocks, length).swapaxes(1, 2)
+        lines = np.cumsum(text == LINE_END, dtype=np.int32)
+        return np.stack([text.take(places), lines.take(places)])
+
+    def _subsample(
+        self, text: np.ndarray, blocks: int, length: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """[blocks, length] places in the text. A small text is gone through several times."""
+        chances, most_passes = self._keep.take(text), max(2, (1 << 22) // len(text))
+        passes = min(math.ceil(blocks * length / max(chances.sum(), 1e-3) - 0.05), most_passes)
+        kept = np.concatenate(
+            [(rng.random(len(text), "f4") < chances).nonzero()[0] for _ in range(passes)]
+        )
+        if not len(kept):  # the buffer holds only dropped words, so its blocks get no weight
+            kept = np.array([len(text) - 1])
+        whole = np.resize(
+            np.roll(kept, rng.integers(len(kept))), (max(blocks, len(kept) // length), length)
+        )
+        return whole[rng.permutation(len(whole))[:blocks]]

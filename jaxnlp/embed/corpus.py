@@ -1,0 +1,99 @@
+"""A corpus read once, and kept on disk as word numbers."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from jaxnlp.errors import JaxnlpError, notify
+from jaxnlp.files.corpus import PIECE, Piece, read_pieces
+from jaxnlp.files.streams import PathLike
+from jaxnlp.text.arrays import THREADS, in_threads
+from jaxnlp.text.inputs import require_sequence
+from jaxnlp.text.unicode import looks_segmented
+from jaxnlp.text.words import SplitLines, WordSplitter
+
+Corpus: TypeAlias = PathLike | Iterable[str] | Iterable[Sequence[str]]
+
+LINE_END = 0  # the number that ends each line; words start at 1
+
+
+@dataclass(frozen=True)
+class EncodedCorpus:
+    file: BinaryIO  # of int32
+    words: list[str]  # by number; the first stands for LINE_END
+    counts: np.ndarray  # likewise
+
+    def read(self, starts: np.ndarray, length: int) -> np.ndarray:
+        """Stretches of the corpus, each closed like a line. Past its end are more line ends."""
+        stretches = np.full((len(starts), length + 1), LINE_END, np.int32)
+        for stretch, start in zip(stretches, starts.tolist(), strict=True):
+            self.file.seek(4 * start)
+            self.file.readinto(stretch[:-1].data)  # type: ignore[attr-defined]
+        return stretches.ravel()
+
+
+def encode(
+    corpus: Corpus, splitter: WordSplitter, encoding: str | None, file: BinaryIO
+) -> EncodedCorpus:
+    """Memory grows with the number of different words, not with the corpus."""
+    is_path = isinstance(corpus, str | os.PathLike)
+    pieces = read_pieces(corpus, encoding) if is_path else _pieces_of(corpus)  # type: ignore[arg-type]
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    numbers[""]  # no word is empty, so this takes LINE_END
+    counts = np.zeros(0, np.int64)
+
+    def split(piece: Piece) -> SplitLines:
+        if isinstance(piece.lines[0], str):
+            return splitter.split(piece.lines)
+        words, places, offsets = SplitLines.of(piece.lines)
+        if not all(isinstance(word, str) and word for word in words):
+            bad = next(word for word in words if not (isinstance(word, str) and word))
+            raise JaxnlpError(f"each word of a sentence must be a string, and not empty: {bad!r}")
+        return SplitLines(list(map(splitter.normalize, words)), places, offsets)
+
+    while some := list(islice(pieces, 4 * THREADS)):
+        first = some[0].lines[0]
+        if len(numbers) == 1 and isinstance(first, str) and not splitter.tokenized:
+            _notify_if_segmented(some[0].lines)
+        for piece, (words, places, offsets) in zip(some, in_threads(split, some), strict=True):
+            ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)).take(places)
+            ids = np.insert(ids, offsets[1 : len(offsets) - piece.is_open], LINE_END)
+            if len(counts) < len(numbers):
+                counts = np.pad(counts, (0, 2 * len(numbers) - len(counts)))
+            np.add.at(counts, ids, 1)
+            file.write(ids.data)
+    return EncodedCorpus(file, list(numbers), counts[: len(numbers)])
+
+
+def _notify_if_segmented(lines: list[str]) -> None:
+    if looks_segmented(" ".join(lines)[:10_000]):
+        notify(
+            "this text seems to be split into words already, but each of its characters is being "
+            "taken as a word; set the tokenized option to keep its words"
+        )
+
+
+def _pieces_of(sentences: Iterable[Any]) -> Iterator[Piece]:
+    """One pass is enough, so an iterator will do."""
+    require_sequence(sentences, "the corpus", dimensions=(1, 2))
+    lines: list[Any] = []
+    size, is_text = 0, None
+    for number, sentence in enumerate(sentences):
+        if isinstance(sentence, bytes) or not isinstance(sentence, Iterable):
+            raise JaxnlpError(
+                f"sentence {number} is {sentence!r:.40}, not a string or a list of words"
+            )
+        if is_text not in (None, is_text := isinstance(sentence, str)):
+            raise JaxnlpError(f"sentence {number}: give all as strings, or all as lists of words")
+        lines += sentence.split("\n") if is_text else [list(sentence)]
+        size += (len(sentence) if is_text else 6 * len(lines[-1])) + 1
+        if size >= PIECE:
+            yield Piece(lines, is_open=False)
+            lines, size = [], 0
+    if lines:
+        yield Piece(lines, is_open=False)

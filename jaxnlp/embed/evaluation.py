@@ -1,0 +1,157 @@
+"""Scores on analogy and word-similarity tests, by the same rules as gensim's.
+
+Letter case is ignored, and a word stands for its commonest form. Items with an unknown word
+are left out, so every score comes with its coverage.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxnlp.embed.search import unit_rows
+from jaxnlp.files.word_tests import Analogy, WordPair
+from jaxnlp.text.arrays import in_threads
+
+_WORDS_AT_ONCE, _SCORES_AT_ONCE, _QUESTIONS_AT_ONCE = 8192, 1 << 24, 16
+
+
+class _Scores:
+    covered: int
+    total: int
+
+    @property
+    def coverage(self) -> float:
+        return self.covered / self.total
+
+    def _coverage_text(self) -> str:
+        return f"coverage {self.coverage:.1%} ({self.covered:,} of {self.total:,})"
+
+
+@dataclass(frozen=True)
+class AnalogyScores(_Scores):
+    correct: int
+    covered: int  # questions whose four words all have vectors
+    total: int
+    sections: dict[str, "AnalogyScores"] = field(default_factory=dict, repr=False)
+
+    @property
+    def accuracy(self) -> float:
+        """Among the covered questions; NaN if there are none."""
+        return self.correct / self.covered if self.covered else np.nan
+
+    def to_dict(self) -> dict[str, Any]:
+        sections = {name: scores.to_dict() for name, scores in self.sections.items()}
+        return {
+            "accuracy": self.accuracy,
+            "coverage": self.coverage,
+            **asdict(self),
+            "sections": sections,
+        }
+
+    def __str__(self) -> str:
+        return f"accuracy {self.accuracy:.4f}, {self._coverage_text()}"
+
+
+@dataclass(frozen=True)
+class PairScores(_Scores):
+    """How the cosines correlate with people's ratings; NaN if too few pairs are covered."""
+
+    spearman: float
+    pearson: float
+    covered: int
+    total: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "coverage": self.coverage}
+
+    def __str__(self) -> str:
+        return f"Spearman {self.spearman:.4f}, Pearson {self.pearson:.4f}, {self._coverage_text()}"
+
+
+def _fold(word: str) -> str:
+    return unicodedata.normalize("NFC", word.upper())
+
+
+def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
+    """For each of the wanted words that is there, the rows of its forms."""
+    folded = {word: _fold(word) for word in wanted}
+    rows: dict[str, list[int]] = {form: [] for form in folded.values()}
+    for row, form in enumerate(map(_fold, words)):
+        if form in rows:
+            rows[form].append(row)
+    return {word: rows[form] for word, form in folded.items() if rows[form]}
+
+
+def score_pairs(words: Sequence[str], matrix: np.ndarray, pairs: Sequence[WordPair]) -> PairScores:
+    forms = _forms(words, {word for pair in pairs for word in pair[:2]})
+    known = [pair for pair in pairs if pair.first in forms and pair.second in forms]
+    first, second = (unit_rows(matrix[[forms[pair[i]][0] for pair in known]]) for i in (0, 1))
+    columns = (first * second).sum(-1), np.array([pair.rating for pair in known])
+    correlations = _correlation(*map(_ranks, columns)), _correlation(*columns)
+    return PairScores(*correlations, len(known), len(pairs))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ties share the mean of their ranks."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    varies = len(first) > 1 and np.ptp(first) > 0 and np.ptp(second) > 0
+    return float(np.corrcoef(first, second)[0, 1]) if varies else np.nan
+
+
+def score_analogies(
+    words: Sequence[str], matrix: np.ndarray, questions: Sequence[Analogy]
+) -> AnalogyScores:
+    forms = _forms(words, {word for question in questions for word in question.words})
+    covered = [q for q in questions if all(word in forms for word in q.words)]
+    numbers = {word: i for i, word in enumerate(forms)}
+    asked = np.array([[numbers[word] for word in q.words[:3]] for q in covered], np.intp)
+    answers = _answer(matrix, list(forms.values()), asked).tolist() if covered else []
+    tallies = {question.section: [0, 0, 0] for question in questions}
+    for question in questions:
+        tallies[question.section][2] += 1
+    for question, answer in zip(covered, answers, strict=True):
+        tallies[question.section][0] += answer in forms[question.words[3]]
+        tallies[question.section][1] += 1
+    sections = {name: AnalogyScores(c, n, total) for name, (c, n, total) in tallies.items()}
+    correct = sum(scores.correct for scores in sections.values())
+    return AnalogyScores(correct, len(covered), len(questions), sections)
+
+
+def _answer(matrix: np.ndarray, forms: list[list[int]], asked: np.ndarray) -> np.ndarray:
+    """For each (a, b, c), the row x of greatest cos(x, b) - cos(x, a) + cos(x, c).
+
+    Thousands of questions share a few hundred words, so each cosine is computed only once.
+    """
+    queries = unit_rows(matrix[[rows[0] for rows in forms]])
+    owners = np.repeat(np.arange(len(forms)), list(map(len, forms)))
+    own_rows = np.concatenate(forms)
+    size = int(np.clip(_SCORES_AT_ONCE // len(forms), 1, _WORDS_AT_ONCE))
+
+    def best_in_block(first: int) -> tuple[np.ndarray, np.ndarray]:
+        plus = queries @ unit_rows(matrix[first : first + size]).T
+        minus = -plus
+        is_here = (own_rows >= first) & (own_rows < first + size)
+        for cosines in (plus, minus):  # a question's own words cannot be its answer
+            cosines[owners[is_here], own_rows[is_here] - first] = -np.inf
+        rows, scores = np.empty(len(asked), np.intp), np.empty(len(asked))
+        for start in range(0, len(asked), _QUESTIONS_AT_ONCE):
+            part = slice(start, start + _QUESTIONS_AT_ONCE)
+            a, b, c = asked[part].T
+            total = minus[a]
+            total += plus[b]
+            total += plus[c]
+            rows[part] = total.argmax(1)
+            scores[part] = total[np.arange(len(total)), rows[part]]
+        return rows + first, scores
+
+    rows, scores = map(
+        np.array, zip(*in_threads(best_in_block, range(0, len(matrix), size)), strict=True)
+    )
+    return np.where(np.isfinite(scores.max(0)), rows[scores.argmax(0), np.arange(len(asked))], -1)

@@ -1,0 +1,60 @@
+"""Writing the formats that `vector_reading` describes."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from jaxnlp.errors import FileError, require_choice, some_of
+from jaxnlp.files.streams import InputFile, PathLike
+from jaxnlp.files.writing import write_bytes
+
+VectorFormat = Literal["binary", "text", "glove"]
+
+_SPACES = re.compile("[ \t\n\r\f\v]+")
+_ROWS_AT_ONCE = 2048
+
+
+def write_vectors(
+    path: PathLike,
+    words: Sequence[str],
+    matrix: np.ndarray,
+    format: VectorFormat | None,
+    space: str | None,
+) -> None:
+    is_bin = InputFile(Path(path), os.fspath(path)).suffix == ".bin"
+    require_choice(
+        "format", format := format or ("binary" if is_bin else "text"), get_args(VectorFormat)
+    )
+    encoded = _encode(words, space)
+    # Nine digits are the fewest that give back every float32.
+    text_row = b"%s" + b" %.9g" * matrix.shape[1] + b"\n"
+    with write_bytes(path) as file:
+        if format != "glove":
+            file.write(b"%d %d\n" % matrix.shape)
+        for first in range(0, len(words), _ROWS_AT_ONCE):
+            part = slice(first, first + _ROWS_AT_ONCE)
+            entries = zip(encoded[part], matrix[part].astype("<f4"), strict=True)
+            if format == "binary":
+                file.write(b"".join(b"%s %s\n" % (word, row.tobytes()) for word, row in entries))
+            else:
+                file.write(b"".join(text_row % (word, *row.tolist()) for word, row in entries))
+
+
+def _encode(words: Sequence[str], space: str | None) -> list[bytes]:
+    if space is not None:
+        words = [_SPACES.sub(lambda _: space, word) for word in words]
+        if clashes := [word for word, count in Counter(words).items() if count > 1]:
+            raise FileError(
+                f"replacing spaces with {space!r} makes words equal: {some_of(clashes)}"
+            )
+    if unfit := [word for word in words if not word or _SPACES.search(word)]:
+        raise FileError(
+            f"these formats cannot hold a word with a space: {some_of(unfit)}; "
+            "set the space option to what should replace it, such as _"
+        )
+    return [word.encode("utf-8", "backslashreplace") for word in words]

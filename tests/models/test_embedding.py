@@ -1,0 +1,104 @@
+import math
+from functools import partial
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxnlp import gradients
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.gradients.cases import random_like
+from jaxnlp.models import embedding, windows, word2vec
+from tests.gradients.agreement import assert_equals_autodiff
+
+TABLE = embedding.init(jax.random.key(0), embedding.Config(words=6, dim=3))
+
+
+def test_a_lookup_is_the_one_hot_product():
+    ids = np.array([[2, 2, 5], [6, 0, 6], [6, 6, 6]])
+    product = jax.nn.one_hot(ids, 7) @ TABLE.vectors
+    np.testing.assert_array_equal(embedding.apply(TABLE, ids), product)
+    assert TABLE.unknown_id == 6
+    expected = [product[0].mean(0), TABLE.vectors[0], np.zeros(3)]
+    np.testing.assert_allclose(jax.vmap(embedding.mean, (None, 0))(TABLE, ids), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("bad_id", [7, -1])
+def test_an_id_out_of_range_is_never_another_word(bad_id):
+    with pytest.raises(JaxnlpError, match=f"word id {bad_id}"):
+        embedding.apply(TABLE, np.array([bad_id]))
+    assert np.isnan(jax.jit(embedding.apply)(TABLE, bad_id)).all()
+
+
+def test_cosines_and_their_gradients_are_finite_at_zero():
+    a, b = jnp.array([[3.0, 4.0], [0.0, 0.0]]), jnp.array([4.0, 3.0])
+    np.testing.assert_allclose(embedding.cosine(a, b), [24 / 25, 0], rtol=1e-6)
+    assert np.isfinite(jax.grad(lambda a: embedding.cosine(a, b).sum())(a)).all()
+
+
+def random_problem(seed):
+    rng = np.random.default_rng(seed)
+    shape = [(5, 3), (2, 32), (7, 2)][seed % 3]
+    sampling = word2vec.Sampling(window=int(rng.integers(1, 5)), negatives=int(rng.integers(1, 6)))
+    lines = np.cumsum(rng.random(shape) < 0.3, axis=0)
+    batch = word2vec.Blocks(rng.integers(6, size=shape), lines, rng.uniform(0.5, 2, shape))
+    return random_like(word2vec.init, embedding.Config(6, 2 + seed), rng), batch, sampling
+
+
+def pair_by_pair(method, params, batch, sampling):
+    """Lists every term of the objective, for every window size that could have been drawn."""
+    (length, blocks), terms = batch.ids.shape, []
+    group = min(blocks, word2vec.GROUP)
+    for i, column in np.ndindex(length, blocks):
+        context = [
+            batch.ids[j, column]
+            for size in range(1, sampling.window + 1)
+            for j in range(max(0, i - size), min(length, i + size + 1))
+            if j != i and batch.lines[j, column] == batch.lines[i, column]
+        ]
+        word, first = batch.ids[i, column], column - column % group
+        if method == "skipgram":
+            examples = [([word], target, 1 / sampling.window) for target in context]
+        else:
+            examples = [(context, word, 1)] if context else []
+        for inputs, target, weight in examples:
+            mix = np.bincount(inputs, minlength=7) / len(inputs)
+            terms.append((mix, target, weight, 1))
+            for other in set(range(first, first + group)) - {column}:
+                share = batch.noise[i, other] * sampling.negatives / (group - 1)
+                terms.append((mix, batch.ids[i, other], weight * share, -1))
+    mixes, targets, weights, signs = map(np.array, zip(*terms, strict=True))
+    scores = (mixes @ params.words.vectors * params.contexts.vectors[targets]).sum(-1)
+    return -weights @ jnp.log(1 / (1 + jnp.exp(-signs * scores)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", ["skipgram", "cbow"])
+def test_losses_and_gradients_equal_the_objective_pair_by_pair_and_by_hand(method, seed, float64):
+    params, batch, sampling = random_problem(seed)
+    loss = partial(getattr(word2vec, f"{method}_loss"), sampling=sampling)
+    fast = jax.jit(jax.value_and_grad(lambda p: loss(p, batch).sum()))(params)
+    plain = jax.jit(jax.value_and_grad(lambda p: pair_by_pair(method, p, batch, sampling)))(params)
+    chex.assert_trees_all_close(fast, plain, rtol=1e-9, atol=1e-11)
+    backward = partial(getattr(gradients.word2vec, f"{method}_backward"), sampling=sampling)
+    assert_equals_autodiff(loss, backward, params, batch)
+
+
+def test_untrained_contexts_give_log_two_for_each_term():
+    params = word2vec.init(jax.random.key(0), embedding.Config(6, 3))
+    batch = word2vec.Blocks(np.ones((4, 2), int), np.zeros((4, 2), int), np.ones((4, 2)))
+    np.testing.assert_allclose(word2vec.cbow_loss(params, batch), 6 * math.log(2), rtol=1e-6)
+
+
+def test_the_window_rules_are_true_gradients_for_every_input():
+    rng = np.random.default_rng(0)
+    band, x, y = list(rng.normal(size=(4, 5, 2))), *rng.normal(size=(2, 5, 2, 3))
+
+    def f(p):
+        return jnp.sin(
+            jnp.stack(windows.window_dots(windows.window_sum(p[0], p[1]), p[2], 2))
+        ).sum()
+
+    gradients.assert_correct(f, (band, x, y))
