@@ -31,7 +31,7 @@ class CorpusBlocks:
         corpus: The text.
         rows: For each of its words, the row of the table, or -1 to drop the word.
         sample: The strength of subsampling.
-        shape: A microbatch's [length, blocks].
+        shape: A microbatch's [blocks, length].
     """
 
     def __init__(
@@ -42,10 +42,13 @@ class CorpusBlocks:
         self._keep = keep_chances(counts, sample)
         # Negatives come from the batch, so they follow `kept`; weights make that `wanted`.
         kept, wanted = counts * self._keep, counts**NOISE_POWER
-        self._noise = (wanted / wanted.sum() * kept.sum() / np.maximum(kept, 1e-9)).astype("f4")
+        # Exact sums, because the order of the words varies from run to run.
+        total_kept = math.fsum(kept)
+        scale = total_kept / math.fsum(wanted)
+        self._noise = (wanted * scale / np.maximum(kept, 1e-9)).astype("f4")
         self._stretches = math.ceil(corpus.counts.sum() / STRETCH)
         self._buffers = math.ceil(self._stretches / STRETCHES_IN_BUFFER)
-        self._per_buffer = math.ceil(kept.sum() / self._buffers / math.prod(shape))
+        self._per_buffer = math.ceil(total_kept / self._buffers / math.prod(shape))
         self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
 
     def __len__(self) -> int:
@@ -73,13 +76,13 @@ class CorpusBlocks:
         return Microbatches(batch, (words != LINE_END).astype(np.float32))
 
     def _fill_buffer(self, seed: int, epoch: int, number: int) -> np.ndarray:
-        """[words and their lines, microbatches, length, blocks]."""
+        """[words and their lines, microbatches, blocks, length]."""
         rng = np.random.default_rng([seed, epoch, number])
         stretches = epoch_order(seed, epoch, self._stretches)[number :: self._buffers]
         text = self._corpus.read(STRETCH * stretches, STRETCH)
-        length, blocks = self._shape
+        blocks, length = self._shape
         places = self._subsample(text, self._per_buffer * blocks, length, rng)
-        places = places.reshape(-1, blocks, length).swapaxes(1, 2)
+        places = places.reshape(-1, blocks, length)
         lines = np.cumsum(text == LINE_END, dtype=np.int32)
         return np.stack([text.take(places), lines.take(places)])
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
+from threading import Lock
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
@@ -40,34 +41,42 @@ class EncodedCorpus:
 def encode(
     corpus: Corpus, splitter: WordSplitter, encoding: str | None, file: BinaryIO
 ) -> EncodedCorpus:
-    """Memory grows with the number of different words, not with the corpus."""
-    is_path = isinstance(corpus, str | os.PathLike)
-    pieces = read_pieces(corpus, encoding) if is_path else _pieces_of(corpus)  # type: ignore[arg-type]
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    numbers[""]  # no word is empty, so this takes LINE_END
-    counts = np.zeros(0, np.int64)
+    """Memory grows with the number of different words, not with the corpus.
 
-    def split(piece: Piece) -> SplitLines:
-        if isinstance(piece.lines[0], str):
-            return splitter.split(piece.lines)
-        words, places, offsets = SplitLines.of(piece.lines)
-        if not all(isinstance(word, str) and word for word in words):
-            bad = next(word for word in words if not (isinstance(word, str) and word))
-            raise JaxnlpError(f"each word of a sentence must be a string, and not empty: {bad!r}")
-        return SplitLines(list(map(splitter.normalize, words)), places, offsets)
+    Threads number the words as they meet them, so nothing may depend on a word's number.
+    """
+    if isinstance(corpus, str | os.PathLike):
+        pieces = read_pieces(corpus, encoding)
+    else:
+        pieces = _pieces_of(corpus)
+    numbers: dict[str, int] = defaultdict(count(1).__next__, {"": LINE_END})
+    counts, numbering = np.zeros(0, np.int64), Lock()
+
+    def to_numbers(piece: Piece) -> np.ndarray:
+        words, places, offsets = _split(piece.lines, splitter)
+        with numbering:
+            ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))
+        return np.insert(ids.take(places), offsets[1 : len(offsets) - piece.is_open], LINE_END)
 
     while some := list(islice(pieces, 4 * THREADS)):
-        first = some[0].lines[0]
-        if len(numbers) == 1 and isinstance(first, str) and not splitter.tokenized:
+        if len(numbers) == 1 and isinstance(some[0].lines[0], str) and not splitter.tokenized:
             _notify_if_segmented(some[0].lines)
-        for piece, (words, places, offsets) in zip(some, in_threads(split, some), strict=True):
-            ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)).take(places)
-            ids = np.insert(ids, offsets[1 : len(offsets) - piece.is_open], LINE_END)
+        for ids in in_threads(to_numbers, some):
             if len(counts) < len(numbers):
                 counts = np.pad(counts, (0, 2 * len(numbers) - len(counts)))
             np.add.at(counts, ids, 1)
             file.write(ids.data)
     return EncodedCorpus(file, list(numbers), counts[: len(numbers)])
+
+
+def _split(lines: list[Any], splitter: WordSplitter) -> SplitLines:
+    if isinstance(lines[0], str):
+        return splitter.split(lines)
+    given = SplitLines.of(lines)
+    for word in given.words:
+        if not (isinstance(word, str) and word):
+            raise JaxnlpError(f"each word of a sentence must be a string, and not empty: {word!r}")
+    return given._replace(words=list(map(splitter.normalize, given.words)))
 
 
 def _notify_if_segmented(lines: list[str]) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
+import jax
 import numpy as np
 import optax
 from jax.sharding import Mesh
@@ -21,10 +22,11 @@ from jaxnlp.models import word2vec
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import GROUP, Sampling, Word2Vec
 from jaxnlp.text.words import WordSplitter
-from jaxnlp.training import Callback, Table, fit, row_adagrad
+from jaxnlp.training import Callback, Table, TrainState, fit, row_adagrad
 
 LARGEST_WINDOW, LARGEST_DIM = 50, 10_000
 FEWEST_STEPS = 300  # a small corpus gets more epochs by default, to make this many
+NEVER_SKIPPED = 200  # in a small corpus, words this rare are all kept
 IMPORTED_COUNT = 300  # imported vectors change as slowly as those of words seen so often
 TABLES = Table("words.vectors", "ids"), Table("contexts.vectors", "ids")
 
@@ -39,11 +41,12 @@ class Method:
     learning_rate: float
     accumulators: tuple[float, float]  # Adagrad's first, for words and for contexts
     spread: float  # of the first word vectors
+    adds_contexts: bool  # whether a word's final vector is the sum of its two
 
 
 METHODS = {
-    "skipgram": Method(word2vec.skipgram_loss, 3, 1e-3, 0.45, (25, 25), 0.02),
-    "cbow": Method(word2vec.cbow_loss, 2, 1e-3, 0.8, (0.3, 5), 0.1),
+    "skipgram": Method(word2vec.skipgram_loss, 3, 1e-4, 0.45, (25, 25), 0.02, adds_contexts=False),
+    "cbow": Method(word2vec.cbow_loss, 2, 5e-5, 0.8, (0.3, 5), 0.1, adds_contexts=True),
 }
 
 
@@ -80,7 +83,8 @@ def train(
             corpus is small.
         negatives: How many noise words each true pair is set against.
         min_count: Rarer words get no vector.
-        sample: Words more frequent than about this are skipped at random; 0 skips none.
+        sample: Words more frequent than about this are skipped at random; 0 skips none. By
+            default 1e-4 for skip-gram and 5e-5 for CBOW, or more if the corpus is small.
         tokenized: Whether to split at white space only, and keep the words as they are.
         lowercase: Whether to ignore letter case; by default, unless the text is tokenized.
         encoding: Of the files; detected by default.
@@ -95,7 +99,6 @@ def train(
     """
     require_choice("method", method, METHODS)
     recipe, sampling = METHODS[method], Sampling(window, negatives)
-    sample = recipe.sample if sample is None else sample
     dim = _dimension(dim, start_from)
     for name, value in (
         ("min_count", min_count),
@@ -106,37 +109,48 @@ def train(
     require_count("epochs", 1 if epochs is None else epochs)
     require_count("window", window, maximum=LARGEST_WINDOW)
     require_count("seed", seed, minimum=0)
-    require_number("sample", sample)
+    require_number("sample", sample or 0)
     splitter = _splitter(tokenized, lowercase, start_from)
 
     with TemporaryFile() as file:
         encoded = encode(corpus, splitter, encoding, file)
         words, rows, counts = _vocabulary(encoded, min_count, start_from)
-        length = max(64, 8 * window)
-        shape = length, GROUP * max(1, round(batch_size / length / GROUP))
+        if sample is None:
+            sample = max(recipe.sample, NEVER_SKIPPED / float(counts.sum()))
+        length = max(32, 4 * window)
+        shape = GROUP * max(1, round(batch_size / length / GROUP)), length
         source = CorpusBlocks(encoded, rows, sample, shape)
         _require_pairs(source, window, min_count, sample)
         steps_per_epoch = math.ceil(len(source) / microbatches)
         epochs = epochs or max(recipe.epochs, math.ceil(FEWEST_STEPS / steps_per_epoch))
         seen_before = _earlier_counts(start_from, len(words))
+        start = _first_params(len(words), dim, recipe.spread, seed, start_from)
+        chosen = optimizer or _optimizer(recipe, epochs * steps_per_epoch)
+        is_slowed = start_from is not None and optimizer is None
         result = fit(
             partial(recipe.loss, sampling=sampling),
-            _first_params(len(words), dim, recipe.spread, seed, start_from),
-            optimizer or _optimizer(recipe, epochs * steps_per_epoch, seen_before),
+            _slowed(TrainState.create(start, chosen, seed), seen_before) if is_slowed else start,
+            chosen,
             source,
             epochs=epochs,
-            key=seed,
+            key=None if is_slowed else seed,
             callbacks=callbacks,
             microbatches=microbatches,
             reduction="sum",
             tables=TABLES,
             mesh=mesh,
         )
-    settings = {"method": method, "window": window, "negatives": negatives, "epochs": epochs}
-    settings |= {"min_count": min_count, "sample": sample, "seed": seed}  # type: ignore[dict-item]
+    settings: dict[str, Any] = {
+        "method": method,
+        "window": window,
+        "negatives": negatives,
+        "epochs": epochs,
+    }
+    settings |= {"min_count": min_count, "sample": sample, "seed": seed}
+    settings["adds_contexts"] = recipe.adds_contexts
     contexts = np.asarray(result.params.contexts.vectors)
     trained = Trained(settings, result.history, counts + seen_before[:-1], contexts)
-    table = Embedding(np.asarray(result.params.words.vectors))
+    table = Embedding(np.asarray(result.params.words.vectors) + recipe.adds_contexts * contexts)
     return Vectors(WordList(words, splitter), table, trained)
 
 
@@ -175,6 +189,7 @@ def _vocabulary(
         words = list(start_from.words)
         rows[1:] = [start_from.word_list.ids.get(word, -1) for word in encoded.words[1:]]
     new = np.flatnonzero((counts >= min_count) & (rows < 0))
+    new = np.array(sorted(new.tolist(), key=encoded.words.__getitem__), np.intp)
     new = new[np.argsort(-counts[new], kind="stable")]
     rows[new] = len(words) + np.arange(len(new))
     words += [encoded.words[i] for i in new.tolist()]
@@ -220,11 +235,18 @@ def _first_params(
         vectors[: len(start_from)] = start_from.matrix
         if start_from.trained:
             contexts[: len(start_from)] = start_from.trained.contexts[:-1]
+            if start_from.trained.settings["adds_contexts"]:
+                vectors -= contexts
     return Word2Vec(Embedding(vectors), Embedding(contexts))
 
 
-def _optimizer(recipe: Method, steps: int, seen_before: np.ndarray) -> optax.GradientTransformation:
-    # A word that was trained before takes the short steps that Adagrad had come down to.
-    slowing = 1 + seen_before.astype(np.float32) / 30 if seen_before.any() else 1
-    initial = Word2Vec(*(Embedding(start * slowing) for start in recipe.accumulators))
+def _optimizer(recipe: Method, steps: int) -> optax.GradientTransformation:
+    initial = Word2Vec(*map(Embedding, recipe.accumulators))
     return row_adagrad(optax.linear_schedule(recipe.learning_rate, 0, steps), initial)
+
+
+def _slowed(state: TrainState, seen_before: np.ndarray) -> TrainState:
+    """Words that were trained before take the short steps that Adagrad had come down to."""
+    adagrad, *rest = state.opt_state
+    squares = jax.tree.map(lambda rows: rows * (1 + seen_before / 30), adagrad.squares)
+    return state.replace(opt_state=(adagrad._replace(squares=squares), *rest))

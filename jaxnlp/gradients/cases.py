@@ -82,8 +82,8 @@ def _mlp(rng: np.random.Generator) -> Iterator[Case]:
 
 def _embedding(rng: np.random.Generator) -> Iterator[Case]:
     """So few words that most ids repeat, and lines that end inside blocks."""
-    shape, sampling = (7, 4), word2vec.Sampling(window=3, negatives=2)
-    lines = np.cumsum(rng.random(shape) < 0.25, axis=0)
+    shape, sampling = (4, 7), word2vec.Sampling(window=3, negatives=2)
+    lines = np.cumsum(rng.random(shape) < 0.25, axis=1)
     batch = word2vec.Blocks(rng.integers(9, size=shape), lines, rng.uniform(0.5, 2, shape))
     for title, *pair in [
         ("skip-gram", word2vec.skipgram_loss, gradients.word2vec.skipgram_backward),

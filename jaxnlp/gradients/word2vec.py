@@ -4,6 +4,8 @@ Every term of either loss is w * softplus(sign * s), where s = u . v and the sig
 pair and +1 for noise. Since softplus' = sigmoid:
 
     ds = w * sign * sigmoid(sign * s),    du = ds * v,    dv = ds * u
+
+For a whole matrix of scores S = U V^T, that is dU = dS V and dV = dS^T U.
 """
 
 import jax
@@ -11,7 +13,6 @@ import jax.numpy as jnp
 
 from jaxnlp.models import word2vec
 from jaxnlp.models.embedding import Embedding
-from jaxnlp.models.windows import offsets, shifted
 from jaxnlp.models.word2vec import Blocks, Sampling, Word2Vec, in_groups
 
 
@@ -20,26 +21,20 @@ def lookup_backward(table: Embedding, ids: jax.Array, d_rows: jax.Array) -> Embe
     return Embedding(jnp.zeros_like(table.vectors).at[ids].add(d_rows))
 
 
-def _send_back(d_shifted: list[jax.Array], window: int) -> jax.Array:
-    """Position i read position i + offset, so its derivative belongs there.
-
-    Rolling wraps around, but a position that read past the end did so with weight zero.
-    """
-    return jnp.stack(
-        [jnp.roll(d, k, 0) for d, k in zip(d_shifted, offsets(window), strict=True)]
-    ).sum(0)
-
-
 def _group_backward(
     hidden: jax.Array,
     contexts: jax.Array,
-    weights_and_signs: tuple[jax.Array, jax.Array],
+    noise: jax.Array,
+    negatives: int,
+    own: float,
     d_losses: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
-    """S = H C^T within each group, so dH = dS C and dC = dS^T H."""
-    (weights, signs), h, c = weights_and_signs, in_groups(hidden), in_groups(contexts)
-    d_scores = in_groups(d_losses)[..., None] * weights * signs * jax.nn.sigmoid(signs * (h @ c.mT))
-    return (d_scores @ c).reshape(hidden.shape), (d_scores.mT @ h).reshape(hidden.shape)
+    """Within each group, S = H C^T. Groups run across blocks, hence the swaps."""
+    weights, signs = word2vec.group_weights(noise.T, negatives, own)
+    h, c, d_rows = (in_groups(x.swapaxes(0, 1)) for x in (hidden, contexts, d_losses))
+    d_scores = d_rows[..., None] * weights * signs * jax.nn.sigmoid(signs * (h @ c.mT))
+    d_h, d_c = (d.reshape(*noise.T.shape, -1) for d in (d_scores @ c, d_scores.mT @ h))
+    return d_h.swapaxes(0, 1), d_c.swapaxes(0, 1)
 
 
 def _into_tables(
@@ -60,19 +55,15 @@ def skipgram_backward(
     sampling: Sampling = Sampling(),
 ) -> Word2Vec:
     """The gradient of `models.word2vec.skipgram_loss`."""
-    words, contexts = word2vec.look_up(params, batch)
-    band = [
-        w * d_losses for w in word2vec.window_weights(batch.lines, sampling.window, words.dtype)
-    ]
-    noise = word2vec.group_weights(batch.noise, sampling.negatives, own=0)
-    d_words, d_contexts = _group_backward(words, contexts, noise, sum(band[1:], band[0]))
-    d_neighbours = []
-    for weight, neighbours in zip(band, shifted(contexts, sampling.window), strict=True):
-        d_scores = (-weight * jax.nn.sigmoid(-(words * neighbours).sum(-1)))[..., None]
-        d_words += d_scores * neighbours
-        d_neighbours.append(d_scores * words)
+    words, contexts = word2vec.look_up(params, batch.ids)
+    windows = word2vec.window_matrix(batch.lines, sampling.window, words.dtype)
+    windows *= jnp.asarray(d_losses)[..., None]
+    d_words, d_contexts = _group_backward(
+        words, contexts, batch.noise, sampling.negatives, 0, windows.sum(-1)
+    )
+    d_scores = -windows * jax.nn.sigmoid(-words @ contexts.mT)  # the true pairs, within each block
     return _into_tables(
-        params, batch.ids, d_words, d_contexts + _send_back(d_neighbours, sampling.window)
+        params, batch.ids, d_words + d_scores @ contexts, d_contexts + d_scores.mT @ words
     )
 
 
@@ -86,14 +77,13 @@ def cbow_backward(
 ) -> Word2Vec:
     """The gradient of `models.word2vec.cbow_loss`.
 
-    hidden = sum of share * neighbour, so each neighbour gets only its share of d_hidden.
+    H = shares @ W, so dW = shares^T dH: each word gets only its share of the derivative.
     """
-    words, contexts = word2vec.look_up(params, batch)
-    band = word2vec.window_weights(batch.lines, sampling.window, words.dtype)
-    shares, has_context = word2vec.mean_weights(band)
-    pairs = zip(shares, shifted(words, sampling.window), strict=True)
-    hidden = jnp.stack([share[..., None] * neighbours for share, neighbours in pairs]).sum(0)
-    targets = word2vec.group_weights(batch.noise, sampling.negatives, own=1)
-    d_hidden, d_contexts = _group_backward(hidden, contexts, targets, has_context * d_losses)
-    d_words = _send_back([share[..., None] * d_hidden for share in shares], sampling.window)
-    return _into_tables(params, batch.ids, d_words, d_contexts)
+    words, contexts = word2vec.look_up(params, batch.ids)
+    windows = word2vec.window_matrix(batch.lines, sampling.window, words.dtype)
+    sizes = windows.sum(-1)
+    shares = windows / jnp.where(sizes > 0, sizes, 1)[..., None]
+    d_hidden, d_contexts = _group_backward(
+        shares @ words, contexts, batch.noise, sampling.negatives, 1, (sizes > 0) * d_losses
+    )
+    return _into_tables(params, batch.ids, shares.mT @ d_hidden, d_contexts)

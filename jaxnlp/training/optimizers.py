@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
@@ -25,12 +24,11 @@ def row_adagrad(
 
     Args:
         learning_rate: A number or a schedule.
-        initial: Where the accumulators start: above zero, a number or [rows] for each part of
-            a pytree prefix of the parameters. Rows with little gradient move as under SGD at
-            rate / sqrt(initial).
+        initial: Where the accumulators start: above zero, one number or a pytree prefix of the
+            parameters. Rows with little gradient move as under SGD at rate / sqrt(initial).
     """
-    if not all(np.all(np.asarray(start) > 0) for start in jax.tree.leaves(initial)):
-        raise JaxnlpError(f"the initial accumulators must be above zero; got {initial!r:.80}")
+    for start in jax.tree.leaves(initial):
+        require_number("the initial accumulator", start, positive=True)
 
     def init(params: PyTree) -> RowAdagradState:
         def fill(start: float, part: PyTree) -> PyTree:

@@ -44,6 +44,8 @@ class Table:
         ids = np.asarray(leaf_at(batch, self.ids, "batch"))
         if ids.dtype.kind not in "iu":
             raise JaxnlpError(f"the ids {self.ids!r} must be integers; got {ids.dtype}")
+        if ids.min(initial=0) >= 0 and ids.max(initial=0) < size:
+            return
         outside = ((ids < 0) | (ids >= size)) & (ids != self.padding if self.has_padding else True)
         if outside.any():
             raise JaxnlpError(

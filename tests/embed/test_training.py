@@ -97,10 +97,10 @@ def test_windows_never_cross_a_line_and_subsampling_follows_its_formula(encoded,
     monkeypatch.setattr(blocks, "STRETCH", 100)
     monkeypatch.setattr(blocks, "STRETCHES_IN_BUFFER", 60)
     corpus = encoded([f"left{i % 50} right{i % 50}" if i % 2 else "the the" for i in range(20_000)])
-    source = blocks.CorpusBlocks(corpus, np.arange(len(corpus.words)) - 1, 0.01, (16, 8))
+    source = blocks.CorpusBlocks(corpus, np.arange(len(corpus.words)) - 1, 0.01, (8, 16))
     ids, lines, noise = source.read(0, 0, 0, len(source)).batch
-    words, same_line = np.array(corpus.words[1:])[ids], lines[:, 1:] == lines[:, :-1]
-    pairs = set(zip(words[:, :-1][same_line], words[:, 1:][same_line], strict=True))
+    words, same_line = np.array(corpus.words[1:])[ids], lines[..., 1:] == lines[..., :-1]
+    pairs = set(zip(words[..., :-1][same_line], words[..., 1:][same_line], strict=True))
     assert pairs == {("the", "the"), *((f"left{i}", f"right{i}") for i in range(1, 50, 2))}
     assert np.sum(words == "the") == pytest.approx(20_000 * (0.02**0.5 + 0.02), rel=0.06)
     wanted = 20_000**0.75 / (20_000**0.75 + 50 * 400**0.75)

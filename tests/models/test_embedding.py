@@ -10,7 +10,7 @@ import pytest
 from jaxnlp import gradients
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients.cases import random_like
-from jaxnlp.models import embedding, windows, word2vec
+from jaxnlp.models import embedding, word2vec
 from tests.gradients.agreement import assert_equals_autodiff
 
 TABLE = embedding.init(jax.random.key(0), embedding.Config(words=6, dim=3))
@@ -40,25 +40,25 @@ def test_cosines_and_their_gradients_are_finite_at_zero():
 
 def random_problem(seed):
     rng = np.random.default_rng(seed)
-    shape = [(5, 3), (2, 32), (7, 2)][seed % 3]
+    shape = [(3, 5), (32, 2), (2, 7)][seed % 3]
     sampling = word2vec.Sampling(window=int(rng.integers(1, 5)), negatives=int(rng.integers(1, 6)))
-    lines = np.cumsum(rng.random(shape) < 0.3, axis=0)
+    lines = np.cumsum(rng.random(shape) < 0.3, axis=1)
     batch = word2vec.Blocks(rng.integers(6, size=shape), lines, rng.uniform(0.5, 2, shape))
     return random_like(word2vec.init, embedding.Config(6, 2 + seed), rng), batch, sampling
 
 
 def pair_by_pair(method, params, batch, sampling):
     """Lists every term of the objective, for every window size that could have been drawn."""
-    (length, blocks), terms = batch.ids.shape, []
+    (blocks, length), terms = batch.ids.shape, []
     group = min(blocks, word2vec.GROUP)
-    for i, column in np.ndindex(length, blocks):
+    for block, i in np.ndindex(blocks, length):
         context = [
-            batch.ids[j, column]
+            batch.ids[block, j]
             for size in range(1, sampling.window + 1)
             for j in range(max(0, i - size), min(length, i + size + 1))
-            if j != i and batch.lines[j, column] == batch.lines[i, column]
+            if j != i and batch.lines[block, j] == batch.lines[block, i]
         ]
-        word, first = batch.ids[i, column], column - column % group
+        word, first = batch.ids[block, i], block - block % group
         if method == "skipgram":
             examples = [([word], target, 1 / sampling.window) for target in context]
         else:
@@ -66,9 +66,9 @@ def pair_by_pair(method, params, batch, sampling):
         for inputs, target, weight in examples:
             mix = np.bincount(inputs, minlength=7) / len(inputs)
             terms.append((mix, target, weight, 1))
-            for other in set(range(first, first + group)) - {column}:
-                share = batch.noise[i, other] * sampling.negatives / (group - 1)
-                terms.append((mix, batch.ids[i, other], weight * share, -1))
+            for other in set(range(first, first + group)) - {block}:
+                share = batch.noise[other, i] * sampling.negatives / (group - 1)
+                terms.append((mix, batch.ids[other, i], weight * share, -1))
     mixes, targets, weights, signs = map(np.array, zip(*terms, strict=True))
     scores = (mixes @ params.words.vectors * params.contexts.vectors[targets]).sum(-1)
     return -weights @ jnp.log(1 / (1 + jnp.exp(-signs * scores)))
@@ -90,15 +90,3 @@ def test_untrained_contexts_give_log_two_for_each_term():
     params = word2vec.init(jax.random.key(0), embedding.Config(6, 3))
     batch = word2vec.Blocks(np.ones((4, 2), int), np.zeros((4, 2), int), np.ones((4, 2)))
     np.testing.assert_allclose(word2vec.cbow_loss(params, batch), 6 * math.log(2), rtol=1e-6)
-
-
-def test_the_window_rules_are_true_gradients_for_every_input():
-    rng = np.random.default_rng(0)
-    band, x, y = list(rng.normal(size=(4, 5, 2))), *rng.normal(size=(2, 5, 2, 3))
-
-    def f(p):
-        return jnp.sin(
-            jnp.stack(windows.window_dots(windows.window_sum(p[0], p[1]), p[2], 2))
-        ).sum()
-
-    gradients.assert_correct(f, (band, x, y))
