@@ -38,7 +38,7 @@ def show_lookup(trained: embed.Vectors) -> np.ndarray:
     one_hot = jax.nn.one_hot(ids, len(trained) + 1)
     product, rows = one_hot @ trained.params.vectors, embedding.apply(trained.params, ids)
     print(
-        f"\nA lookup is a matrix product: one_hot {one_hot.shape} @ table {trained.params.vectors.shape}"
+        f"\nA lookup is a product: one_hot {one_hot.shape} @ table {trained.params.vectors.shape}"
     )
     print(f"  {WORDS[0]!r} is row {ids[0]}: {np.asarray(rows[0, :4]).round(3)} ...")
     print(f"  largest difference between the product and the lookup: {abs(product - rows).max()}")

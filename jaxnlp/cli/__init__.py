@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from jaxnlp import __version__
-from jaxnlp.cli import classify, demo, embed, gradcheck
+from jaxnlp.cli import classify, demo, embed, gradcheck, qa
 from jaxnlp.cli.output import tell
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 
@@ -27,6 +27,7 @@ app = App(
 app.command(demo.demo)
 app.command(classify.app)
 app.command(embed.app)
+app.command(qa.app)
 app.command(gradcheck.gradcheck)
 
 

@@ -99,8 +99,12 @@ def _pieces_of(sentences: Iterable[Any]) -> Iterator[Piece]:
             )
         if is_text not in (None, is_text := isinstance(sentence, str)):
             raise JaxnlpError(f"sentence {number}: give all as strings, or all as lists of words")
-        lines += sentence.split("\n") if is_text else [list(sentence)]
-        size += (len(sentence) if is_text else 6 * len(lines[-1])) + 1
+        if isinstance(sentence, str):
+            lines += sentence.split("\n")
+            size += len(sentence) + 1
+        else:
+            lines.append(list(sentence))
+            size += 6 * len(lines[-1]) + 1
         if size >= PIECE:
             yield Piece(lines, is_open=False)
             lines, size = [], 0

@@ -88,7 +88,7 @@ def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
 def score_pairs(words: Sequence[str], matrix: np.ndarray, pairs: Sequence[WordPair]) -> PairScores:
     forms = _forms(words, {word for pair in pairs for word in pair[:2]})
     known = [pair for pair in pairs if pair.first in forms and pair.second in forms]
-    first, second = (unit_rows(matrix[[forms[pair[i]][0] for pair in known]]) for i in (0, 1))
+    first, second = (unit_rows(matrix[[forms[pair[:2][i]][0] for pair in known]]) for i in (0, 1))
     columns = (first * second).sum(-1), np.array([pair.rating for pair in known])
     correlations = _correlation(*map(_ranks, columns)), _correlation(*columns)
     return PairScores(*correlations, len(known), len(pairs))

@@ -152,7 +152,7 @@ class Vectors:
         """`a` is to `b` as `c` is to what? The best answers first, those three words left out."""
         ids = list(map(self.word_list.require, (a, b, c)))
         return self._nearest(
-            np.float32([[-1, 1, 1]]) @ search.unit_rows(self.matrix[ids]), [ids], k
+            np.array([[-1, 1, 1]], np.float32) @ search.unit_rows(self.matrix[ids]), [ids], k
         )[0]
 
     def odd_one_out(self, words: Iterable[str]) -> str:

@@ -11,7 +11,6 @@ PIECE = 400_000  # characters
 
 _LINE_END = re.compile("\r\n?")
 _UP_TO_LAST_BREAK = re.compile(r".*[\s。，、]", re.DOTALL)
-_NOT_TEXT = (b"PK\x03\x04", b"%PDF", b"PAR1", b"\xd0\xcf\x11\xe0")
 
 
 class Piece(NamedTuple):
@@ -23,7 +22,7 @@ def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[Piece]:
     """From a file, a compressed file, every file under a folder, or `-`. No word is cut."""
     with input_file(path, encoding) as source:
         for file in files_under(source):
-            if file.head(4) in _NOT_TEXT:
+            if not file.is_text():
                 raise FileError(f"{file.name} is not plain text; save its text as .txt")
             with file.open_text() as stream:
                 rest = ""

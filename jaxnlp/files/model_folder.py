@@ -74,12 +74,27 @@ def save_model(
 
 def _write(path: Path, content: Any) -> dict[str, int]:
     if path.suffix == ".safetensors":
-        content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in content.items()})
-    elif not isinstance(content, bytes):
-        content = json.dumps(content, ensure_ascii=False).encode("utf-8", "surrogatepass")
-    path.write_bytes(content)
+        arrays = {name: np.ascontiguousarray(array) for name, array in content.items()}
+        try:
+            # transformers refuses a file that does not name this layout.
+            safetensors.numpy.save_file(arrays, path, metadata={"format": "pt"})
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from error
+        path.chmod(path.parent.stat().st_mode & 0o666)  # the library leaves it private
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8", "surrogatepass"))
     flush_to_disk(path)
-    return {"bytes": len(content), "crc32": zlib.crc32(content)}
+    return {"bytes": path.stat().st_size, "crc32": _checksum(path)}
+
+
+def _checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _swap_in(new: Path, target: Path) -> None:
@@ -116,18 +131,18 @@ class StoredModel:
             raise ValueError(f"{name} is missing, or is a link that leads out of the folder")
         if path.stat().st_size != listed["bytes"]:
             raise ValueError(f"{name} has {path.stat().st_size:,} bytes, not {listed['bytes']:,}")
-        if verify and zlib.crc32(np.memmap(path, mode="r").data) != listed["crc32"]:
+        if verify and _checksum(path) != listed["crc32"]:
             raise ValueError(f"{name} has changed since it was saved")
         return path
 
     def json(self, name: str) -> Any:
-        return _read_json(self.path(name))
+        return read_json(self.path(name))
 
     def tensors(self, name: str, *, verify: bool = True) -> dict[str, np.ndarray]:
         return map_tensors(self.path(name, verify=verify))
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     if path.stat().st_size > LARGEST_JSON:
         raise ValueError(f"{path.name} is larger than the limit of {LARGEST_JSON >> 30} GB")
     return json.loads(path.read_bytes())
@@ -143,7 +158,7 @@ def load_model(folder: PathLike, kind: str) -> Iterator[StoredModel]:
     try:
         if (path / MANIFEST).resolve().parent != path.resolve():
             raise ValueError(f"{MANIFEST} is a link that leads out of the folder")
-        settings = _read_json(path / MANIFEST)
+        settings = read_json(path / MANIFEST)
         if settings["format"] != "jaxnlp":
             raise ModelError(f"{folder} is not a jaxnlp model")
         if settings["format_version"] > FORMAT_VERSION:

@@ -23,6 +23,7 @@ LONGEST_RECORD = 20_000_000  # characters; War and Peace has three million
 DETECTION_BYTES = 16 << 20
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+_NOT_TEXT = (b"PK\x03\x04", b"%PDF", b"PAR1", b"\xd0\xcf\x11", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
 
 
@@ -57,6 +58,10 @@ class InputFile:
     def head(self, size: int) -> bytes:
         with self.open_bytes() as stream:
             return stream.read(size)
+
+    def is_text(self) -> bool:
+        """False for documents, pictures and archives, as far as their first bytes tell."""
+        return not self.head(8).startswith(_NOT_TEXT)
 
     @cached_property
     def encoding(self) -> str:

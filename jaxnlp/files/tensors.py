@@ -1,7 +1,10 @@
 """Arrays mapped from a safetensors file, which cost no time or memory until they are used."""
 
 import json
+import math
+import mmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -9,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 
 from jaxnlp.errors import FileError
 
+_ALIGNMENT = 64  # bytes
 _DTYPES = {
     "F64": "<f8",
     "F32": "<f4",
@@ -48,3 +52,22 @@ def take_tensor(tensors: dict[str, np.ndarray], name: str, shape: tuple[int, ...
     if array.shape != shape or array.dtype.kind in "iub":
         raise FileError(f"{name} is {array.dtype} {array.shape}, not floats of shape {shape}")
     return array
+
+
+def read_float32(*views: np.ndarray) -> np.ndarray:
+    """Mapped arrays joined along their first axis, in memory that JAX can use without a copy.
+
+    The mapped pages are given back at once, so that a large model is never in memory twice.
+    """
+    shape = sum(map(len, views)), *views[0].shape[1:]
+    raw = np.empty(4 * math.prod(shape) + _ALIGNMENT, np.uint8)
+    array = raw[-raw.ctypes.data % _ALIGNMENT :][: 4 * math.prod(shape)].view(np.float32)
+    np.concatenate(views, out=array.reshape(shape), casting="unsafe")
+    for view in views:
+        mapping: Any = view
+        while isinstance(mapping, np.ndarray):
+            whole, mapping = mapping, mapping.base
+        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            offset = view.ctypes.data - whole.ctypes.data
+            mapping.madvise(mmap.MADV_DONTNEED, offset - offset % mmap.PAGESIZE, view.nbytes)
+    return array.reshape(shape)

@@ -4,8 +4,18 @@ Each module here mirrors one of `jaxnlp.models`. Its `backward(params, batch, ke
 the gradient of `sum(d_losses * loss(params, batch, key))`, which `fit` takes as `gradient=`.
 """
 
-from jaxnlp.gradients import logistic, mlp, word2vec
+from jaxnlp.gradients import encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.gradients.checker import assert_correct, check
 from jaxnlp.gradients.report import ParameterReport, Report
 
-__all__ = ["ParameterReport", "Report", "assert_correct", "check", "logistic", "mlp", "word2vec"]
+__all__ = [
+    "ParameterReport",
+    "Report",
+    "assert_correct",
+    "check",
+    "encoder",
+    "logistic",
+    "mlp",
+    "span_head",
+    "word2vec",
+]

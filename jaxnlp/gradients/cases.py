@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.sparse import csr_array
 
 from jaxnlp import gradients
 from jaxnlp.gradients.report import Report
-from jaxnlp.models import embedding, logistic, mlp, word2vec
+from jaxnlp.models import embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.training.trees import PyTree
 
@@ -60,7 +61,10 @@ def _logistic(rng: np.random.Generator) -> Iterator[Case]:
         ("five classes", 5, rng.integers(5, size=6)),
         ("several labels to a text", 4, rng.random((6, 4)) < 0.5),
     ]:
-        loss, backward = (partial(f, l2=0.1) for f in (logistic.loss, gradients.logistic.backward))
+        loss, backward = (
+            partial(logistic.loss, l2=0.1),
+            partial(gradients.logistic.backward, l2=0.1),
+        )
         params = random_like(logistic.init, logistic.Config(7, classes), rng)
         yield Case(f"{title}, L2", loss, backward, params, (_sparse_inputs(rng, 6, 7), labels))
 
@@ -85,17 +89,61 @@ def _embedding(rng: np.random.Generator) -> Iterator[Case]:
     shape, sampling = (4, 7), word2vec.Sampling(window=3, negatives=2)
     lines = np.cumsum(rng.random(shape) < 0.25, axis=1)
     batch = word2vec.Blocks(rng.integers(9, size=shape), lines, rng.uniform(0.5, 2, shape))
-    for title, *pair in [
+    for title, loss, backward in [
         ("skip-gram", word2vec.skipgram_loss, gradients.word2vec.skipgram_backward),
         ("CBOW", word2vec.cbow_loss, gradients.word2vec.cbow_backward),
     ]:
-        loss, backward = (partial(function, sampling=sampling) for function in pair)
         params = random_like(word2vec.init, embedding.Config(9, 5), rng)
-        yield Case(title, loss, backward, params, batch)
+        yield Case(
+            title,
+            partial(loss, sampling=sampling),
+            partial(backward, sampling=sampling),
+            params,
+            batch,
+        )
+
+
+_SEGMENTS = np.array(
+    [[1, 1, 1, 2, 2, 0], [1, 1, 1, 1, 1, 1]]
+)  # two windows and padding; one window
+
+
+def _span_head(rng: np.random.Generator) -> Iterator[Case]:
+    answers = np.array([[[1, 2], [3, 3]], [[0, 0], [2, 5]]])
+    batch = span_head.Spans(rng.normal(size=(2, 6, 12)), _SEGMENTS, answers)
+    params = random_like(span_head.init, encoder.Config(1, width=12), rng)
+    yield Case("packed windows", span_head.loss, gradients.span_head.backward, params, batch)
+
+
+def _encoder_layer(rng: np.random.Generator) -> Iterator[Case]:
+    """The layer's input counts as a parameter, since its derivative is what passes backwards."""
+    config = encoder.Config(1, width=6, layers=1, heads=2, feed_forward=10, epsilon=1e-5)
+    params = {
+        "layer": random_like(encoder.init, config, rng).layers[0],
+        "x": rng.normal(size=(2, 6, 6)),
+    }
+
+    def loss(params: PyTree, target: jax.Array, key: jax.Array) -> jax.Array:
+        return (
+            target * encoder.apply_layer(params["layer"], params["x"], _SEGMENTS, config, key)
+        ).sum(-1)
+
+    def backward(params: PyTree, target: jax.Array, key: jax.Array, d_losses: Any = 1.0) -> PyTree:
+        d_y = target * jnp.asarray(d_losses)[..., None]
+        grads = gradients.encoder.layer_backward(
+            params["layer"], params["x"], _SEGMENTS, config, key, d_y
+        )
+        return dict(zip(("layer", "x"), grads, strict=True))
+
+    yield Case(
+        "LayerNorm, attention, GELU, dropout", loss, backward, params, rng.normal(size=(2, 6, 6))
+    )
 
 
 CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
     "logistic": _logistic,
     "mlp": _mlp,
     "embedding": _embedding,
+    "span-head": _span_head,
+    "encoder-layer": _encoder_layer,
 }

@@ -49,7 +49,7 @@ def check(
     require_count("entries", 1 if entries is None else entries)
     require_number("tolerance", 1 if tolerance is None else tolerance, positive=True)
     # A TPU has no float64.
-    device = "cpu" if jax.default_backend() == "tpu" else jax.config.jax_default_device
+    device = "cpu" if jax.default_backend() == "tpu" else jax.default_device.value
     with (
         jax.enable_x64(),
         jax.default_matmul_precision("highest"),
@@ -128,7 +128,8 @@ class _Check:
         return leaf + amount * sizes * self._rng.uniform(-1, 1, leaf.shape)
 
     def _at(self, point: Point, names: list[str]) -> dict[str, ParameterReport]:
-        subject, sources, rows = self._subject, {}, {}
+        subject, sources = self._subject, {}
+        rows: dict[str, ParameterReport] = {}
         if self._manual:
             sources[MANUAL], rows = self._manual_gradients(point)
         base = subject.on_device(point)

@@ -76,7 +76,7 @@ def _repeated_rows(evidence: Evidence, integer_arrays: Sequence[np.ndarray]) -> 
     gaps = abs(evidence.at_places(evidence.wrong) - evidence.truth)
     rows = np.unravel_index(evidence.places, evidence.wrong.shape)[0]
     bad_rows = np.unique(rows[gaps > evidence.tolerance * abs(evidence.truth).max()])
-    used_rows = evidence.wrong.reshape(len(evidence.wrong), -1).any(1).nonzero()[0]
+    used_rows = np.unique(evidence.wrong.nonzero()[0])
     for array in integer_arrays:
         ids, counts = np.unique(array, return_counts=True)
         is_indexed = ids.size and ids[-1] < len(evidence.wrong) and np.isin(used_rows, ids).all()

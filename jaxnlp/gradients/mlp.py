@@ -13,7 +13,8 @@ import jax.numpy as jnp
 
 from jaxnlp.gradients.logistic import cross_entropy_backward, linear_backward
 from jaxnlp.models import logistic
-from jaxnlp.models.mlp import ACTIVATIONS, MLP, dropout_mask
+from jaxnlp.models.dropout import dropout_mask
+from jaxnlp.models.mlp import ACTIVATIONS, MLP
 from jaxnlp.models.sparse import Inputs
 
 # Each activation's slope, from its output a.

@@ -11,6 +11,7 @@ from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
 from jaxnlp.models import logistic, losses
+from jaxnlp.models.dropout import dropout_mask
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.ranges import checked_by
 from jaxnlp.models.sparse import Inputs, check_inputs
@@ -59,15 +60,6 @@ def init(key: jax.Array, config: Config) -> MLP:
         for layer_key, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
     ]
     return MLP(tuple(layers), config.activation, config.dropout)
-
-
-def dropout_mask(key: jax.Array | None, depth: int, rate: float, like: jax.Array) -> Any:
-    """Zero for the dropped units of hidden layer `depth`, and 1 / (1 - rate) for the rest."""
-    if key is None or not rate:
-        return 1
-    # A float32 draw, so that float64 checks of the gradient see the same mask.
-    draw = jax.random.uniform(jax.random.fold_in(key, depth), like.shape, jnp.float32)
-    return (draw >= rate).astype(like.dtype) / (1 - rate)
 
 
 def apply(params: MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:

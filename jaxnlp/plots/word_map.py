@@ -22,7 +22,7 @@ def word_map(words: Sequence[str], vectors: np.ndarray) -> Figure:
     points, shares = directions[:, :2] * sizes[:2], sizes**2 / (np.sum(sizes**2) or 1)
     figure = Figure(figsize=_INCHES, layout="constrained")
     axes = figure.subplots()
-    axes.scatter(*points.T, s=14)
+    axes.scatter(points[:, 0], points[:, 1], s=14)
     labels = ["".join(c if c.isprintable() else "\ufffd" for c in word[:40]) for word in words]
     for label, point, offset in zip(labels, points, _label_offsets(labels, points), strict=True):
         line = (

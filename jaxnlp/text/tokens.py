@@ -65,6 +65,13 @@ def tokenize(
     return Tokens(characters, starts, stops - starts, hashes, starts.searchsorted(edges))
 
 
+def split_unspaced(text: str) -> list[str]:
+    """One short text's tokens, as strings."""
+    tokens = tokenize([text])
+    count = len(tokens.starts)
+    return tokens.spell(np.arange(count), np.ones(count, np.intp)).split()
+
+
 @cache
 def _kept_roles(punctuation: bool, symbols: bool) -> bytes:
     """A table that turns the roles of unwanted characters into spaces."""

@@ -20,6 +20,7 @@ _UNSPACED = re.compile(
 )
 # The zero-width space, the byte-order mark and the selectors that pick an emoji's style.
 _INVISIBLE = re.compile("[\u200b\ufeff\ufe00-\ufe0f]")
+_HANGUL = re.compile("[\u1100-\u11ff\uac00-\ud7ff]")
 _JOINERS = "_\u00ad\u200c\u200d"
 
 _roles = np.full(sys.maxunicode + 1, _NOT_YET_KNOWN, np.uint8)
@@ -71,6 +72,17 @@ def looks_segmented(text: str) -> bool:
     is_unspaced = roles == UNSPACED
     gaps = np.sum(is_unspaced[:-2] & (roles[1:-1] == SPACE) & is_unspaced[2:])
     return bool(is_unspaced.mean() > 0.3 and gaps > 0.25 * is_unspaced.sum())
+
+
+def is_inside_word(before: str, after: str) -> bool:
+    """Whether two neighbouring characters are parts of one number, or one word of an alphabet."""
+    if before.isdecimal() and after.isdecimal():
+        return True
+    # Korean is left out too: its words carry particles that are no part of a name.
+    return all(
+        unicodedata.category(c)[0] in "LM" and _role(c) == LETTER and not _HANGUL.match(c)
+        for c in (before, after)
+    )
 
 
 def _role(character: str) -> int:

@@ -27,6 +27,11 @@ def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
     return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
 
 
+def split_examples(tree: PyTree, mesh: Mesh | None) -> PyTree:
+    """Deals each array's leading axis out to the devices, whose number must divide it."""
+    return tree if mesh is None else jax.device_put(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
+
+
 def add_up(
     sums_of_one: SumsOfOne,
     params: PyTree,

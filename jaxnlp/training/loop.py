@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,6 +42,7 @@ def fit(
     gradient: Gradient | None = None,
     reduction: str = "mean",
     tables: Sequence[Table] = (),
+    compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Result:
     """Trains any pytree with any loss and any optax optimizer.
@@ -78,7 +80,13 @@ def fit(
         callbacks = [Validation(loss, validation, reduction=reduction, mesh=mesh), *callbacks]
     pauses = _Pauses(callbacks, reader.steps_per_epoch, last_step)
     dispatch = compile_steps(
-        loss, optimizer, gradient=gradient, reduction=reduction, tables=tables, mesh=mesh
+        loss,
+        optimizer,
+        gradient=gradient,
+        reduction=reduction,
+        tables=tables,
+        compute_dtype=compute_dtype,
+        mesh=mesh,
     )
     pace = Pace(reader, steps_per_dispatch)
     step = int(state.step)

@@ -32,6 +32,7 @@ class Objective:
     loss: Loss
     gradient: Gradient | None = None
     reduction: str = "mean"
+    compute_dtype: Any = None
 
     def sums(
         self, params: PyTree, model_state: PyTree, one: Microbatches, key: jax.Array, *, grad: bool
@@ -52,6 +53,7 @@ class Objective:
     def _call(
         self, params: PyTree, model_state: PyTree, batch: PyTree, key: jax.Array
     ) -> tuple[jax.Array, dict[str, Any], PyTree]:
+        params, batch = cast_floats((params, batch), self.compute_dtype)
         if model_state is None:
             output = self.loss(params, batch, key)
             output = (*output, None) if isinstance(output, tuple) else (output, {}, None)
@@ -99,6 +101,14 @@ class Objective:
         grads = self.gradient(params, one.batch, key, d_losses.astype(losses.dtype))
         require_same_shapes(grads, params, "the gradient")
         return sums.replace(grads=grads), new_state
+
+
+def cast_floats(tree: PyTree, dtype: Any) -> PyTree:
+    if dtype is None:
+        return tree
+    return jax.tree.map(
+        lambda x: x.astype(dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x, tree
+    )
 
 
 def _weights(one: Microbatches, losses: Any) -> jax.Array:

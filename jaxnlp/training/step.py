@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import optax
@@ -41,6 +41,7 @@ def make_step(
     gradient: Gradient | None = None,
     reduction: str = "mean",
     tables: Sequence[Table] = (),
+    compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Step:
     """Builds the compiled `step(state, batch) -> (state, info)`, which donates its state.
@@ -56,10 +57,12 @@ def make_step(
             of `sum(d_losses * losses)`.
         reduction: Whether to descend the weighted "mean" or "sum" of the losses.
         tables: The parameters to update row-sparsely.
+        compute_dtype: Such as "bfloat16": the loss gets the parameters and the batch's floats in
+            it, while the parameters, the gradients and the optimizer keep their own precision.
         mesh: The devices that share each step's work.
     """
     require_choice("reduction", reduction, ("mean", "sum"))
-    objective = Objective(loss, gradient, reduction)
+    objective = Objective(loss, gradient, reduction, compute_dtype)
     update = optax.with_extra_args_support(optimizer).update
     mesh = data_parallel(mesh)
 

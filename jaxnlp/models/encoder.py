@@ -1,0 +1,212 @@
+"""The transformer encoder of BERT and its relatives (Devlin and others, 2019).
+
+A row of a batch may hold several texts end to end. Each has a segment number of its own, and
+attention stays within a segment.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from jaxnlp.errors import JaxnlpError, require_count, require_number
+from jaxnlp.models.dropout import dropout_mask
+from jaxnlp.models.ranges import nan_outside_range, require_in_range
+
+PADDING = 0  # the segment number of padding
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are BERT-base's.
+
+    Attributes:
+        fused_attention: Use cuDNN's kernel where it applies: on an NVIDIA GPU, in a 16-bit
+            dtype, without attention dropout.
+    """
+
+    vocabulary: int
+    width: int = 768
+    layers: int = 12
+    heads: int = 12
+    feed_forward: int = 3072
+    positions: int = 512
+    token_types: int = 2
+    epsilon: float = 1e-12
+    dropout: float = 0.1
+    attention_dropout: float = 0.1
+    fused_attention: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("vocabulary", "width", "heads", "feed_forward", "positions"):
+            require_count(name, getattr(self, name), maximum=100_000_000)
+        require_count("layers", self.layers, maximum=1000)
+        require_count("token_types", self.token_types, minimum=0)
+        for name in ("epsilon", "dropout", "attention_dropout"):
+            require_number(name, getattr(self, name))
+        if max(self.dropout, self.attention_dropout) >= 1 or self.width % self.heads:
+            raise JaxnlpError("dropout must be below 1, and the width a multiple of the heads")
+
+
+class Dense(struct.PyTreeNode):
+    weight: Any  # [outputs, inputs], as checkpoints store it
+    bias: Any  # [outputs]
+
+
+class Norm(struct.PyTreeNode):
+    scale: Any  # [width]
+    shift: Any  # [width]
+
+
+class Embeddings(struct.PyTreeNode):
+    words: Any  # [vocabulary, width]
+    positions: Any  # [positions, width]
+    types: Any  # [token types, width], or None
+    norm: Norm
+
+
+class Layer(struct.PyTreeNode):
+    qkv: Dense  # queries, keys and values in one product
+    output: Dense
+    attention_norm: Norm
+    up: Dense
+    down: Dense
+    output_norm: Norm
+
+
+class Encoder(struct.PyTreeNode):
+    embeddings: Embeddings
+    layers: tuple[Layer, ...]
+    config: Config = struct.field(pytree_node=False)
+
+
+class Tokens(NamedTuple):
+    """Integers, each [batch, length]."""
+
+    ids: Any
+    types: Any
+    positions: Any
+    segments: Any
+
+
+def init_dense(key: jax.Array, inputs: int, outputs: int) -> Dense:
+    return Dense(0.02 * jax.random.normal(key, (outputs, inputs)), jnp.zeros(outputs))
+
+
+def init(key: jax.Array, config: Config) -> Encoder:
+    keys = iter(jax.random.split(key, 3 + 4 * config.layers))
+    width, inner = config.width, config.feed_forward
+
+    def table(rows: int) -> jax.Array | None:
+        return 0.02 * jax.random.normal(next(keys), (rows, width)) if rows else None
+
+    def norm() -> Norm:
+        return Norm(jnp.ones(width), jnp.zeros(width))
+
+    def layer() -> Layer:
+        sizes = (width, 3 * width), (width, width), (width, inner), (inner, width)
+        qkv, output, up, down = (init_dense(next(keys), *size) for size in sizes)
+        return Layer(qkv, output, norm(), up, down, norm())
+
+    tables = map(table, (config.vocabulary, config.positions, config.token_types))
+    embeddings = Embeddings(next(tables), next(tables), next(tables), norm())
+    return Encoder(embeddings, tuple(layer() for _ in range(config.layers)), config)
+
+
+def dense(params: Dense, x: jax.Array) -> jax.Array:
+    return x @ params.weight.T + params.bias
+
+
+def at_least_float32(x: jax.Array) -> jax.Array:
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
+def layer_norm(params: Norm, x: jax.Array, epsilon: float) -> jax.Array:
+    centred = at_least_float32(x) - at_least_float32(x).mean(-1, keepdims=True)
+    unit = centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
+    return unit.astype(x.dtype) * params.scale + params.shift
+
+
+def gelu(x: jax.Array) -> jax.Array:
+    """The exact form, which these checkpoints were trained with."""
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+def embed(params: Embeddings, tokens: Tokens, config: Config, key: Any = None) -> jax.Array:
+    lookups = [
+        ("token id", params.words, tokens.ids),
+        ("position", params.positions, tokens.positions),
+    ]
+    if params.types is not None:
+        lookups.append(("token type", params.types, tokens.types))
+    rows = []
+    for name, table, ids in lookups:
+        require_in_range(name, ids, len(table))
+        rows.append(nan_outside_range(jnp.asarray(table)[ids], ids[..., None], len(table)))
+    x = layer_norm(params.norm, sum(rows[1:], rows[0]), config.epsilon)
+    return x * dropout_mask(key, 0, config.dropout, x)
+
+
+def split_heads(qkv: jax.Array, heads: int) -> jax.Array:
+    """[..., length, 3 * width] to queries, keys and values [3, ..., heads, length, head width]."""
+    return jnp.moveaxis(qkv.reshape(*qkv.shape[:-1], 3, heads, -1), -3, 0).swapaxes(-2, -3)
+
+
+def join_heads(x: jax.Array) -> jax.Array:
+    return x.swapaxes(-2, -3).reshape(*x.shape[:-3], x.shape[-2], -1)
+
+
+def may_attend(segments: jax.Array) -> jax.Array:
+    """[..., 1 for the heads, length, length]."""
+    return segments[..., None, :, None] == segments[..., None, None, :]
+
+
+def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = None) -> jax.Array:
+    """softmax(Q K^T / sqrt(head width)) V: [..., length, 3 * width] to [..., length, width]."""
+    queries, keys, values = split_heads(qkv, config.heads)
+    if (
+        config.fused_attention
+        and qkv.itemsize == 2
+        and (key is None or not config.attention_dropout)
+    ):
+        parts = (x.swapaxes(-2, -3) for x in (queries, keys, values))
+        mixed = jax.nn.dot_product_attention(
+            *parts, mask=may_attend(segments), implementation="cudnn"
+        )
+        return mixed.reshape(*qkv.shape[:-1], -1)
+    scores = at_least_float32(queries * queries.shape[-1] ** -0.5 @ keys.mT)
+    scores += jnp.where(may_attend(segments), 0, -1e30)
+    odds = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    kept = odds * dropout_mask(key, 1, config.attention_dropout, odds)
+    # Dividing after the product touches far fewer numbers than dividing before it.
+    return join_heads(kept.astype(qkv.dtype) @ values / odds.sum(-1, keepdims=True)).astype(
+        qkv.dtype
+    )
+
+
+def after_attention(
+    layer: Layer, x: jax.Array, mixed: jax.Array, config: Config, key: Any = None
+) -> jax.Array:
+    """The rest of a layer, which treats every token alone."""
+    change = dense(layer.output, mixed) * dropout_mask(key, 2, config.dropout, x)
+    x = layer_norm(layer.attention_norm, x + change, config.epsilon)
+    change = dense(layer.down, gelu(dense(layer.up, x))) * dropout_mask(key, 3, config.dropout, x)
+    return layer_norm(layer.output_norm, x + change, config.epsilon)
+
+
+def apply_layer(
+    layer: Layer, x: jax.Array, segments: jax.Array, config: Config, key: Any = None
+) -> jax.Array:
+    mixed = attention(dense(layer.qkv, x), segments, config, key)
+    return after_attention(layer, x, mixed, config, key)
+
+
+def apply(params: Encoder, tokens: Tokens, key: jax.Array | None = None) -> jax.Array:
+    """A vector for each token, [batch, length, width]. A key switches dropout on."""
+    x = embed(params.embeddings, tokens, params.config, key)
+    for depth, layer in enumerate(params.layers):
+        layer_key = None if key is None else jax.random.fold_in(key, depth + 1)
+        x = apply_layer(layer, x, tokens.segments, params.config, layer_key)
+    return x

@@ -1,0 +1,23 @@
+"""Extractive question answering: the answer is a stretch of the text that you give."""
+
+from jaxnlp.files.squad import Question, read_questions
+from jaxnlp.qa.collection import Collection
+from jaxnlp.qa.decoding import Answer
+from jaxnlp.qa.reader import DEFAULT_MODEL, Findings, Reader, load
+from jaxnlp.qa.scores import Evaluation
+from jaxnlp.qa.training import train
+from jaxnlp.qa.windows import Window
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "Answer",
+    "Collection",
+    "Evaluation",
+    "Findings",
+    "Question",
+    "Reader",
+    "Window",
+    "load",
+    "read_questions",
+    "train",
+]

@@ -1,0 +1,93 @@
+"""Many documents, and which of their passages to read for a question."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from jaxnlp.errors import JaxnlpError, notify
+from jaxnlp.files.documents import read_documents
+from jaxnlp.qa.windows import Passage
+from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
+from jaxnlp.text.inputs import as_texts
+
+Documents: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Iterable[str]
+
+PASSAGE, OVERLAP = 1200, 200  # characters; a passage of English about fills a window
+READ_WHOLE_BELOW = 12_000  # characters, which take a second or two on a CPU
+
+_BREAKS = [re.compile(p) for p in (r"\n\s*\n", r"[.!?][\"')\]]*\s+|[。！？]", r"\s+")]
+_RANKING = TfidfConfig(
+    Words(punctuation=False, symbols=False, mark_start=False), Characters(4, 4), max_features=None
+)
+
+
+class Collection:
+    """Documents to put questions to. Build it once to ask many.
+
+    Args:
+        documents: A file or a folder of text files, a dict of names and texts, or a list of texts.
+        encoding: Of the files; detected by default.
+    """
+
+    def __init__(self, documents: Documents, encoding: str | None = None) -> None:
+        if isinstance(documents, str | os.PathLike):
+            documents = read_documents(documents, encoding)
+        elif not isinstance(documents, Mapping):
+            documents = {str(i): text for i, text in enumerate(as_texts(documents, "documents"))}
+        texts = as_texts(list(documents.values()), "documents")
+        if not texts:
+            raise JaxnlpError("there are no documents")
+        self.documents = list(map(Passage.whole, texts, documents))
+        self.passages = [passage for each in self.documents for passage in _cut(each)]
+
+    @property
+    def is_small(self) -> bool:
+        """One document is always read whole, and so are a few short ones."""
+        return len(self.documents) == 1 or sum(d.end for d in self.documents) < READ_WHOLE_BELOW
+
+    @cached_property
+    def _index(self) -> tuple[Tfidf, csr_array]:
+        titled = [
+            f"{Path(each.source or '').stem.replace('_', ' ')}\n{each}" for each in self.passages
+        ]
+        tfidf, matrix = Tfidf.fit_transform(titled, _RANKING)
+        return tfidf, matrix.T.tocsr()
+
+    def rank(self, question: str, count: int) -> list[Passage]:
+        """The passages most like the question, by the cosine of their TF-IDF rows."""
+        if not self.passages:
+            return []
+        tfidf, by_feature = self._index
+        cosines = (tfidf.transform(question) @ by_feature).toarray()[0]
+        if not cosines.any():
+            notify(
+                "the question shares no word with the documents, so the choice of passages is blind"
+            )
+        return [self.passages[i] for i in np.argsort(-cosines, kind="stable")[:count]]
+
+
+def _cut(document: Passage) -> Iterator[Passage]:
+    """At paragraphs where they are long enough; elsewhere with an overlap, to part no answer."""
+    text, start = document.text, 0
+    while start < len(text):
+        end = following = min(start + PASSAGE, len(text))
+        paragraph = _BREAKS[0].search(text, start + PASSAGE // 4, end)
+        if paragraph:
+            end, following = paragraph.span()
+        elif end < len(text):
+            end = _last_break(text, start + PASSAGE // 2, end)
+            following = _last_break(text, end - 2 * OVERLAP, end - OVERLAP // 2)
+        if text[start:end].strip():
+            yield Passage(text, start, end, document.source)
+        start = following
+
+
+def _last_break(text: str, start: int, end: int) -> int:
+    ends = ([match.end() for match in each.finditer(text, start, end)] for each in _BREAKS[1:])
+    return next((found[-1] for found in ends if found), end)

@@ -1,0 +1,126 @@
+"""How each family of checkpoints names its settings and its tensors."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jaxnlp.errors import ModelError
+from jaxnlp.models.encoder import Config
+
+_LEAVES = {"weight": "weight", "bias": "bias", "scale": "weight", "shift": "bias"}
+_EMBEDDINGS = {
+    "words": "word_embeddings.weight",
+    "positions": "position_embeddings.weight",
+    "types": "token_type_embeddings.weight",
+    "norm.scale": "LayerNorm.weight",
+    "norm.shift": "LayerNorm.bias",
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    architecture: str  # transformers' class with a span head
+    prefix: str  # of the encoder's tensors, in a checkpoint that has any head
+    settings: Mapping[str, str]  # a field of our Config, and config.json's name for it
+    activation: str
+    layer: str
+    parts: Mapping[str, tuple[str, ...]]  # a field of our Layer, and the modules that it joins
+    fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    positions_follow_padding: bool = False
+
+    def config(self, stored: Mapping[str, Any]) -> Config:
+        for name, supported in [
+            (self.activation, "gelu"),
+            ("position_embedding_type", "absolute"),
+            ("is_decoder", False),
+        ]:
+            if stored.get(name, supported) != supported:
+                raise ModelError(f"{name} is {stored[name]!r}, and only {supported!r} is supported")
+        given = {ours: stored[theirs] for ours, theirs in self.settings.items() if theirs in stored}
+        return Config(**{"vocabulary": stored.get("vocab_size"), **self.fixed, **given})
+
+    def first_position(self, stored: Mapping[str, Any]) -> int:
+        return int(stored.get("pad_token_id", 1)) + 1 if self.positions_follow_padding else 0
+
+    def tensor_names(self, path: str) -> list[str]:
+        """The tensors that make up the leaf at a path of a `SpanModel`, without the prefix."""
+        match path.split("."):
+            case ["head", leaf]:
+                return [f"qa_outputs.{leaf}"]
+            case ["encoder", "layers", depth, part, leaf]:
+                return [f"{self.layer}.{depth}.{name}.{_LEAVES[leaf]}" for name in self.parts[part]]
+            case _:
+                return [f"embeddings.{_EMBEDDINGS[path.removeprefix('encoder.embeddings.')]}"]
+
+
+BERT = Family(
+    architecture="BertForQuestionAnswering",
+    prefix="bert.",
+    settings={
+        "width": "hidden_size",
+        "layers": "num_hidden_layers",
+        "heads": "num_attention_heads",
+        "feed_forward": "intermediate_size",
+        "positions": "max_position_embeddings",
+        "token_types": "type_vocab_size",
+        "epsilon": "layer_norm_eps",
+        "dropout": "hidden_dropout_prob",
+        "attention_dropout": "attention_probs_dropout_prob",
+    },
+    activation="hidden_act",
+    layer="encoder.layer",
+    parts={
+        "qkv": ("attention.self.query", "attention.self.key", "attention.self.value"),
+        "output": ("attention.output.dense",),
+        "attention_norm": ("attention.output.LayerNorm",),
+        "up": ("intermediate.dense",),
+        "down": ("output.dense",),
+        "output_norm": ("output.LayerNorm",),
+    },
+)
+ROBERTA = dataclasses.replace(
+    BERT,
+    architecture="RobertaForQuestionAnswering",
+    prefix="roberta.",
+    positions_follow_padding=True,
+)
+DISTILBERT = Family(
+    architecture="DistilBertForQuestionAnswering",
+    prefix="distilbert.",
+    settings={
+        "width": "dim",
+        "layers": "n_layers",
+        "heads": "n_heads",
+        "feed_forward": "hidden_dim",
+        "positions": "max_position_embeddings",
+        "dropout": "dropout",
+        "attention_dropout": "attention_dropout",
+    },
+    activation="activation",
+    layer="transformer.layer",
+    parts={
+        "qkv": ("attention.q_lin", "attention.k_lin", "attention.v_lin"),
+        "output": ("attention.out_lin",),
+        "attention_norm": ("sa_layer_norm",),
+        "up": ("ffn.lin1",),
+        "down": ("ffn.lin2",),
+        "output_norm": ("output_layer_norm",),
+    },
+    fixed={"token_types": 0, "layers": 6},
+)
+FAMILIES = {
+    "bert": BERT,
+    "distilbert": DISTILBERT,
+    "roberta": ROBERTA,
+    "xlm-roberta": dataclasses.replace(ROBERTA, architecture="XLMRobertaForQuestionAnswering"),
+}
+
+
+def family_of(stored: Mapping[str, Any]) -> Family:
+    kind = stored.get("model_type")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise ModelError(
+            f"its model_type is {kind!r}; the supported ones are {', '.join(FAMILIES)}"
+        )
+    return FAMILIES[kind]

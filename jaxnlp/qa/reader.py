@@ -1,0 +1,267 @@
+"""A model that answers questions, in three public steps: tokenize, logits, decode."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxnlp.errors import JaxnlpError, require_count
+from jaxnlp.files.squad import Question, read_questions
+from jaxnlp.files.streams import PathLike
+from jaxnlp.models.encoder import Tokens
+from jaxnlp.models.span_head import SpanModel
+from jaxnlp.qa import decoding, inference, storage
+from jaxnlp.qa.collection import Collection, Documents
+from jaxnlp.qa.decoding import Answer
+from jaxnlp.qa.scores import Evaluation, score
+from jaxnlp.qa.storage import Checkpoint
+from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
+from jaxnlp.text.inputs import as_list, as_texts
+from jaxnlp.training.devices import data_parallel, replicate
+from jaxnlp.training.objective import cast_floats
+from jaxnlp.training.trees import require_same_shapes
+
+DEFAULT_MODEL = "deepset/roberta-base-squad2"
+PASSAGES_READ = 8
+_CHARACTERS_AT_ONCE = 1 << 20
+
+# A model that was trained to say "no answer" says it to all of these.
+_UNANSWERABLE = [
+    ("Who painted the bridge?", "Salt dissolves in warm water within about two minutes."),
+    ("How many moons does it have?", "Anna Weber opened her bakery in Leeds."),
+    ("When did the war end?", "Owls hunt mice and voles in the fields."),
+]
+
+
+@dataclass(frozen=True)
+class Findings:
+    answers: list[Answer]  # the best first
+    passages_read: int
+    passages: int
+
+    @property
+    def answer(self) -> Answer:
+        return self.answers[0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reader:
+    """Wherever a method takes `threshold`, an answer with a lower score counts as no answer.
+
+    Attributes:
+        checkpoint: The tokenizer and the stored settings.
+        params: For `jaxnlp.models.span_head.apply_model`.
+        windowing: How contexts are cut up.
+        dtype: What the model computes in; its parameters stay float32.
+        mesh: The devices that share each batch.
+    """
+
+    checkpoint: Checkpoint
+    params: SpanModel
+    windowing: Windowing
+    dtype: Any = None
+    mesh: Mesh | None = None
+
+    def __repr__(self) -> str:
+        return f"<Reader {self.checkpoint.name}>"
+
+    def replace(self, *, params: SpanModel) -> "Reader":
+        require_same_shapes(params, self.params, "params")
+        return dataclasses.replace(self, params=params)
+
+    def tokenize(self, question: str, context: str) -> list[Window]:
+        """The overlapping windows that together hold the whole context."""
+        return self._split(
+            as_texts([question], "question"), [Passage.whole(*as_texts([context], "context"))]
+        )[0]
+
+    def featurize(self, windows: Sequence[Window]) -> Tokens:
+        """The inputs for `apply_model`, with a row for each window."""
+        longest = max(map(len, windows), default=0)
+        return as_tokens([[window] for window in windows], longest, self.checkpoint.first_position)
+
+    def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        """For each window, start and end logits [tokens, 2]."""
+        if self.params.head is None:
+            raise JaxnlpError(
+                f"{self.checkpoint.name} has no question-answering head, so its answers would be "
+                "random; fine-tune it first, or choose a model that was"
+            )
+        if not windows:
+            return []
+        arguments = self._placed_params, windows, self.checkpoint.first_position
+        if self.mesh is None and inference.runs_on_cpu():
+            return inference.in_packs(*arguments)
+        return inference.in_batches(*arguments, self.mesh)
+
+    def decode(
+        self,
+        windows: Sequence[Window],
+        logits: Sequence[np.ndarray],
+        k: int = 1,
+        threshold: float = 0,
+    ) -> list[Answer]:
+        """The k likeliest answers to one question, of which "no answer" may be one."""
+        if not 0 <= threshold <= 1:
+            raise JaxnlpError(f"threshold must be from 0 to 1; got {threshold}")
+        found = decoding.decode(
+            windows, logits, k, self.windowing.longest_answer, self.knows_no_answer
+        )
+        kept = [answer for answer in found if answer.score >= threshold or not answer]
+        return kept or [Answer("", 1 - found[0].score)]
+
+    def answer(self, question: str, context: str, *, threshold: float = 0) -> Answer:
+        return self.top_answers(question, context, 1, threshold=threshold)[0]
+
+    def top_answers(
+        self, question: str, context: str, k: int = 5, *, threshold: float = 0
+    ) -> list[Answer]:
+        windows = self.tokenize(question, context)
+        return self.decode(windows, self.logits(windows), k, threshold)
+
+    def answer_many(
+        self, questions: Iterable[str] | str, contexts: Iterable[str] | str, *, threshold: float = 0
+    ) -> list[Answer]:
+        """An answer for each pair. A bare string on either side goes with all of the other."""
+        asked, texts = as_texts(questions, "questions"), as_texts(contexts, "contexts")
+        asked *= len(texts) if isinstance(questions, str) else 1
+        texts *= len(asked) if isinstance(contexts, str) else 1
+        if len(asked) != len(texts):
+            raise JaxnlpError(f"there are {len(asked):,} questions but {len(texts):,} contexts")
+        answers = []
+        for part in _in_parts(texts):
+            groups = self._split(asked[part], list(map(Passage.whole, texts[part])))
+            logits = iter(self.logits([window for group in groups for window in group]))
+            answers += [
+                self.decode(g, list(islice(logits, len(g))), 1, threshold)[0] for g in groups
+            ]
+        return answers
+
+    def search(
+        self,
+        question: str,
+        documents: Collection | Documents,
+        k: int = 1,
+        *,
+        passages: int | None = None,
+        read_all: bool = False,
+        threshold: float = 0,
+    ) -> Findings:
+        """Puts a question to many documents; each answer names its `source`.
+
+        Args:
+            question: The question.
+            documents: A `Collection`, or what makes one.
+            k: How many answers.
+            passages: Read only this many, those most like the question. By default 8, unless
+                there is one document or little text.
+            read_all: Read every document whole.
+            threshold: The lowest score that counts as an answer.
+        """
+        collection = documents if isinstance(documents, Collection) else Collection(documents)
+        (question,), total = as_texts([question], "question"), len(collection.passages)
+        if read_all or (passages is None and collection.is_small):
+            chosen, count = collection.documents, total
+        else:
+            require_count("passages", passages := PASSAGES_READ if passages is None else passages)
+            chosen = collection.rank(question, passages)
+            count = len(chosen)
+        windows = [
+            window for group in self._split([question] * len(chosen), chosen) for window in group
+        ]
+        return Findings(self.decode(windows, self.logits(windows), k, threshold), count, total)
+
+    def evaluate(self, data: PathLike | Iterable[Question], *, threshold: float = 0) -> Evaluation:
+        """The official exact match and F1, on a SQuAD file or a list of questions."""
+        questions = as_questions(data)
+        pairs = [q.question for q in questions], [q.context for q in questions]
+        return score(
+            questions, [answer.text for answer in self.answer_many(*pairs, threshold=threshold)]
+        )
+
+    def save(self, folder: PathLike) -> None:
+        """As a checkpoint that transformers loads too."""
+        storage.save(folder, self.checkpoint, self.params)
+
+    @cached_property
+    def knows_no_answer(self) -> bool:
+        """Whether "no answer" can be given. Checkpoints do not record that, so it may be tested."""
+        if self.checkpoint.no_answer is not None:
+            return self.checkpoint.no_answer
+        roomy = dataclasses.replace(self.windowing, window=max(self.windowing.window, 200))
+        questions, contexts = zip(*_UNANSWERABLE, strict=True)
+        groups = roomy.split(
+            self.checkpoint.tokenizer, questions, list(map(Passage.whole, contexts))
+        )
+        logits = self.logits([group[0] for group in groups])
+        found = (
+            decoding.decode(g[:1], [z], 1, 30, True)[0] for g, z in zip(groups, logits, strict=True)
+        )
+        return not any(found)
+
+    @cached_property
+    def _placed_params(self) -> SpanModel:
+        return replicate(jax.device_put(cast_floats(self.params, self.dtype)), self.mesh)
+
+    def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:
+        return self.windowing.split(self.checkpoint.tokenizer, questions, passages)
+
+
+def _in_parts(texts: Sequence[str]) -> Iterator[slice]:
+    """Bounds the memory that tokens and logits take."""
+    start = size = 0
+    for stop, text in enumerate(texts, start=1):
+        size += len(text) + 200
+        if size >= _CHARACTERS_AT_ONCE or stop == len(texts):
+            yield slice(start, stop)
+            start, size = stop, 0
+
+
+def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
+    if isinstance(data, str | os.PathLike):
+        return read_questions(data)
+    questions = as_list(data, "the data")
+    if not questions or not all(isinstance(question, Question) for question in questions):
+        raise JaxnlpError("the data must be a file's name, or a list of one qa.Question or more")
+    return questions
+
+
+def load(
+    name: PathLike = DEFAULT_MODEL,
+    *,
+    window: int | None = None,
+    overlap: int | None = None,
+    longest_answer: int | None = None,
+    no_answer: bool | None = None,
+    dtype: Any = None,
+    mesh: Mesh | None = None,
+) -> Reader:
+    """Opens a BERT, DistilBERT, RoBERTa or XLM-RoBERTa checkpoint.
+
+    Args:
+        name: A folder, or a name on the Hugging Face hub, which is downloaded once.
+        window: The most tokens that the model reads at once; 384 by default.
+        overlap: The tokens that neighbouring windows share; a third of the window by default.
+        longest_answer: In tokens; 30 by default.
+        no_answer: Whether "no answer" may be given; by default, if the model was trained to.
+        dtype: Such as "bfloat16", for speed on an accelerator.
+        mesh: The devices to use; by default all the accelerators.
+    """
+    checkpoint, params = storage.load(name)
+    limit = params.encoder.config.positions - checkpoint.first_position
+    require_count("window", window := min(384, limit) if window is None else window, maximum=limit)
+    overlap = window // 3 if overlap is None else overlap
+    require_count("overlap", overlap, minimum=0)
+    windowing = Windowing(
+        window, overlap, min(30, overlap + 1) if longest_answer is None else longest_answer
+    )
+    if no_answer is not None:
+        checkpoint = dataclasses.replace(checkpoint, no_answer=no_answer)
+    return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh))

@@ -1,0 +1,183 @@
+"""A checkpoint's tokenizer, made to treat every text as plain text."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+from jaxnlp.errors import ModelError, notify
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Encoded(NamedTuple):
+    ids: np.ndarray  # [tokens]
+    offsets: np.ndarray  # [tokens, 2] in the text's code points
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The control tokens around a question and a context, and the token types of all five parts."""
+
+    before: list[int]
+    between: list[int]
+    after: list[int]
+    question_type: int
+    context_type: int
+    control_types: list[int]
+
+    def __len__(self) -> int:
+        return len(self.control_types)
+
+    def join(self, question: np.ndarray, context: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and the token types."""
+        controls = np.split(self.control_types, np.cumsum([len(self.before), len(self.between)]))
+        ids = self.before, question, self.between, context, self.after
+        types = (
+            controls[0],
+            [self.question_type] * len(question),
+            controls[1],
+            [self.context_type] * len(context),
+            controls[2],
+        )
+        return np.concatenate(ids).astype(np.int32), np.concatenate(types).astype(np.int32)
+
+
+class TextTokenizer:
+    """Built from a checkpoint's tokenizer files, given as their names and bytes."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.files = dict(files)
+        settings = json.loads(files.get("tokenizer_config.json", b"{}"))
+        try:
+            tokenizer = _build(files, settings)
+        except ModelError:
+            raise
+        except Exception as error:  # the library raises nothing narrower
+            raise ModelError(f"its tokenizer cannot be read: {error}") from error
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self.frame = _frame(tokenizer)
+        self._original, self._plain = tokenizer, _without_control_tokens(tokenizer)
+
+    def __len__(self) -> int:
+        return int(self._original.get_vocab_size())
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        cleaned = [_SURROGATE.sub("\ufffd", text) for text in texts]
+        return [
+            Encoded(np.array(each.ids, np.int32), np.array(each.offsets, np.int32).reshape(-1, 2))
+            for each in self._plain.encode_batch(cleaned, add_special_tokens=False)
+        ]
+
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        """The tokens as the vocabulary spells them."""
+        return [self._original.id_to_token(i) for i in ids]
+
+    def files_to_save(self) -> dict[str, bytes]:
+        return self.files | {"tokenizer.json": self._original.to_str().encode()}
+
+
+def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
+    if "tokenizer.json" in files:
+        tokenizer = Tokenizer.from_buffer(files["tokenizer.json"])
+        # As in transformers, this setting outranks the stored normaliser.
+        if (
+            isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+            and "do_lower_case" in settings
+        ):
+            tokenizer.normalizer.lowercase = bool(settings["do_lower_case"])
+        return tokenizer
+    if "vocab.txt" in files:
+        tokenizer = _word_pieces(files["vocab.txt"].decode("utf-8-sig"), settings)
+    elif {"vocab.json", "merges.txt"} <= files.keys():
+        tokenizer = _byte_pairs(
+            json.loads(files["vocab.json"]), files["merges.txt"].decode(), settings
+        )
+    else:
+        raise ModelError(
+            "it has no tokenizer.json, vocab.txt, or vocab.json with merges.txt. Convert a "
+            "SentencePiece model with transformers: "
+            "AutoTokenizer.from_pretrained(folder).save_pretrained(folder)"
+        )
+    added = json.loads(files.get("added_tokens.json", b"{}"))
+    tokenizer.add_tokens(sorted(added, key=added.get))
+    return tokenizer
+
+
+def _word_pieces(text: str, settings: dict[str, Any]) -> Tokenizer:
+    words = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
+    ids = dict(zip(words, range(len(words)), strict=True))
+    is_cased = any(word != word.lower() and word.isascii() and word[0] != "[" for word in words)
+    lowercase = bool(settings.get("do_lower_case", not is_cased))
+    if lowercase and is_cased:
+        notify("tokenizer_config.json asks for lower case, although the vocabulary has capitals")
+    tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer(
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+        strip_accents=settings.get("strip_accents"),
+        lowercase=lowercase,
+    )
+    tokenizer.pre_tokenizer, tokenizer.decoder = (
+        pre_tokenizers.BertPreTokenizer(),
+        decoders.WordPiece(),
+    )
+    tokenizer.post_processor = processors.BertProcessing(
+        ("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"])
+    )
+    return tokenizer
+
+
+def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> Tokenizer:
+    lines = [
+        line
+        for line in merges.replace("\r\n", "\n").split("\n")
+        if line and not line.startswith("#version")
+    ]
+    tokenizer = Tokenizer(
+        models.BPE(ids, [(a, b) for a, _, b in (line.partition(" ") for line in lines)])
+    )
+    space = bool(settings.get("add_prefix_space", False))
+    tokenizer.pre_tokenizer, tokenizer.decoder = (
+        pre_tokenizers.ByteLevel(add_prefix_space=space),
+        decoders.ByteLevel(),
+    )
+    tokenizer.post_processor = processors.RobertaProcessing(
+        ("</s>", ids["</s>"]), ("<s>", ids["<s>"]), add_prefix_space=space
+    )
+    return tokenizer
+
+
+def _frame(tokenizer: Tokenizer) -> Frame:
+    pair = tokenizer.encode("a", "a")
+    parts, types = pair.sequence_ids, pair.type_ids
+    if not {0, 1} <= set(parts) or parts[0] is not None:
+        raise ModelError("its tokenizer does not put a start token before a pair of texts")
+    question, context = parts.index(0), parts.index(1)
+    return Frame(
+        before=pair.ids[:question],
+        between=pair.ids[question + parts.count(0) : context],
+        after=pair.ids[context + parts.count(1) :],
+        question_type=types[question],
+        context_type=types[context],
+        control_types=[kind for kind, part in zip(types, parts, strict=True) if part is None],
+    )
+
+
+def _without_control_tokens(tokenizer: Tokenizer) -> Tokenizer:
+    """A "</s>" typed in a text must not become the separator."""
+    if isinstance(tokenizer.model, models.Unigram):
+        # This model finds them in its own vocabulary, so there they get names that never occur.
+        stored = json.loads(tokenizer.to_str())
+        special = {token["content"] for token in stored["added_tokens"] if token["special"]}
+        for entry in stored["model"]["vocab"]:
+            if entry[0] in special:
+                entry[0] = f"\0 {entry[0]}"
+        stored["added_tokens"] = [token for token in stored["added_tokens"] if not token["special"]]
+        return Tokenizer.from_str(json.dumps(stored))
+    tokenizer.encode_special_tokens = True
+    return tokenizer

@@ -1,0 +1,171 @@
+"""`qa.train`: questions to labelled windows, windows to packed rows, rows through `fit`."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from jax.sharding import Mesh
+
+from jaxnlp.errors import require_count, require_number
+from jaxnlp.files.squad import Question
+from jaxnlp.files.streams import PathLike
+from jaxnlp.models import span_head
+from jaxnlp.models.span_head import SpanModel
+from jaxnlp.qa.inference import runs_on_cpu
+from jaxnlp.qa.reader import DEFAULT_MODEL, Reader, as_questions, load
+from jaxnlp.qa.targets import label_windows
+from jaxnlp.qa.windows import Passage, as_tokens, pack
+from jaxnlp.training import (
+    Callback,
+    Examples,
+    Microbatches,
+    Table,
+    Validation,
+    fit,
+    freeze,
+    warmup_schedule,
+)
+
+WINDOWS_IN_ROW = 8
+WORD_TABLE = Table("encoder.embeddings.words", "0.ids")
+
+
+class PackedWindows:
+    """A `Source` of rows that each hold as many windows as fit, so that little is padding."""
+
+    def __init__(
+        self, reader: Reader, questions: Sequence[Question], batch_size: int, seed: int
+    ) -> None:
+        passages = [Passage.whole(question.context) for question in questions]
+        tokenizer = reader.checkpoint.tokenizer
+        groups = reader.windowing.split(tokenizer, [q.question for q in questions], passages)
+        examples = label_windows(questions, groups)
+        examples = [examples[i] for i in np.random.default_rng(seed).permutation(len(examples))]
+        lengths = [len(window) for window, _ in examples]
+        length = -(-max(lengths) // 32) * 32
+        rows = pack(lengths, length, WINDOWS_IN_ROW)
+        slots = max(map(len, rows))
+        answers, weights = (
+            np.zeros((len(rows), slots, 2), np.int32),
+            np.zeros((len(rows), slots), "f4"),
+        )
+        for i, row in enumerate(rows):
+            starts = np.cumsum([0, *(lengths[j] for j in row[:-1])])
+            answers[i, : len(row)] = starts[:, None] + [examples[j][1] for j in row]
+            weights[i, : len(row)] = 1
+        windows = [[examples[j][0] for j in row] for row in rows]
+        tokens = as_tokens(windows, length, reader.checkpoint.first_position)
+        size = max(1, round(batch_size * len(rows) / len(examples)))
+        self._rows = Examples(((tokens, answers), weights), size)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        rows = self._rows.read(seed, epoch, start, stop)
+        batch, weights = rows.batch
+        return Microbatches(batch, weights * rows.weights[..., None])
+
+
+def train(
+    data: PathLike | Iterable[Question],
+    *,
+    model: PathLike | Reader = DEFAULT_MODEL,
+    freeze_encoder: bool = False,
+    epochs: int = 2,
+    batch_size: int = 16,
+    learning_rate: float | None = None,
+    dropout: float | None = None,
+    validation: PathLike | Iterable[Question] | None = None,
+    sparse_embeddings: bool = True,
+    optimizer: optax.GradientTransformation | None = None,
+    seed: int = 0,
+    callbacks: Sequence[Callback] = (),
+    microbatches: int | None = None,
+    compute_dtype: Any = None,
+    mesh: Mesh | None = None,
+) -> Reader:
+    """Fine-tunes a checkpoint, which gets a new span head if it has none.
+
+    Args:
+        data: A SQuAD 1.1 or 2.0 file, or questions. One with no answers is unanswerable.
+        model: A name or folder as for `load`, or a loaded reader, whose windows are then used.
+        freeze_encoder: Train the span head alone.
+        epochs: Passes over the data.
+        batch_size: About how many windows make a step.
+        learning_rate: Its peak: 3e-5 by default, or 1e-3 for the head alone.
+        dropout: Replaces the checkpoint's rates; 0 switches it off.
+        validation: Questions whose loss is recorded after each epoch.
+        sparse_embeddings: Update only the rows of the tokens in each batch. That is much faster
+            for a large vocabulary; the other rows get no momentum or decay.
+        optimizer: By default AdamW with clipping, a warm-up and a linear decay.
+        seed: For the order, dropout and a new head.
+        callbacks: As for `fit`.
+        microbatches: The parts that a step is split into, to save memory. By default 4 on a CPU,
+            where that is faster too, and 1 elsewhere.
+        compute_dtype: As for `fit`.
+        mesh: As for `fit`.
+    """
+    if microbatches is None:
+        microbatches = 4 if runs_on_cpu() and batch_size >= 16 else 1
+    for name, count in (
+        ("epochs", epochs),
+        ("batch_size", batch_size),
+        ("microbatches", microbatches),
+    ):
+        require_count(name, count)
+    require_count("seed", seed, minimum=0)
+    rate = (1e-3 if freeze_encoder else 3e-5) if learning_rate is None else learning_rate
+    require_number("learning_rate", rate, positive=True)
+    questions, held = as_questions(data), None if validation is None else as_questions(validation)
+    reader = model if isinstance(model, Reader) else load(model)
+    size = math.ceil(batch_size / microbatches)
+    source = PackedWindows(reader, questions, size, seed)
+    loss = partial(span_head.model_loss, frozen=freeze_encoder)
+    if held:
+        scoring = partial(span_head.model_loss, frozen=True)  # which has no dropout
+        callbacks = [
+            Validation(scoring, PackedWindows(reader, held, size, seed), mesh=mesh),
+            *callbacks,
+        ]
+
+    config = reader.params.encoder.config
+    optimizer = optimizer or _adamw(rate, epochs * math.ceil(len(source) / microbatches))
+    result = fit(
+        loss,
+        _first_params(reader.params, dropout, seed),
+        freeze(optimizer, "encoder") if freeze_encoder else optimizer,
+        source,
+        epochs=epochs,
+        key=seed,
+        callbacks=callbacks,
+        microbatches=microbatches,
+        steps_per_dispatch=4,
+        tables=[WORD_TABLE] * (sparse_embeddings and not freeze_encoder),
+        compute_dtype=compute_dtype,
+        mesh=mesh,
+    )
+    params = result.params.replace(encoder=result.params.encoder.replace(config=config))
+    # Trained on answerable questions alone, a model soon forgets how to decline.
+    no_answer = any(not question.answers for question in questions)
+    checkpoint = dataclasses.replace(reader.checkpoint, no_answer=no_answer, history=result.history)
+    return dataclasses.replace(reader, checkpoint=checkpoint, params=params)
+
+
+def _first_params(params: SpanModel, dropout: float | None, seed: int) -> SpanModel:
+    config = params.encoder.config
+    if dropout is not None:
+        config = dataclasses.replace(config, dropout=dropout, attention_dropout=dropout)
+    head = span_head.init(jax.random.key(seed), config) if params.head is None else params.head
+    return SpanModel(params.encoder.replace(config=config), head)
+
+
+def _adamw(rate: float, steps: int) -> optax.GradientTransformation:
+    decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
+    adamw = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
+    return optax.chain(optax.clip_by_global_norm(1.0), adamw)
