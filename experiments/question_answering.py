@@ -69,9 +69,7 @@ def separate_choices(reader: qa.Reader, questions: list[qa.Question]) -> None:
             failures += 1
             if failures <= 3:
                 best = reader.decode([window], [logits])[0].text
-                print(
-                    f"  {question.question}\n    tokens {start} to {end}; the best valid pair: {best!r}"
-                )
+                print(f"  {question.question}\n    tokens {start} to {end}; as a pair: {best!r}")
     print(f"  {failures} of {len(questions)} are reversed, too long or half outside the context")
 
 
@@ -85,6 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["walk", "gap", "fine-tune"])
     parser.add_argument("--questions", type=int, default=400)
+    parser.add_argument("--training-questions", type=int, help="a random sample; all by default")
     parser.add_argument("--figure", type=Path, default=Path("figures/question_answering.png"))
     parser.add_argument("--out", default="multilingual-reader")
     arguments = parser.parse_args()
@@ -96,8 +95,9 @@ def main() -> None:
         # Every XQuAD question has an answer, so both models must always give one.
         language_gap(qa.DEFAULT_MODEL, qa.load(no_answer=False), arguments.questions)
     if "fine-tune" in arguments.parts:
+        questions = qa.read_questions(data_path("qa/squad1_train_part.json.gz"))
         tuned = qa.train(
-            data_path("qa/squad1_train_part.json.gz"),
+            random.Random(0).sample(questions, arguments.training_questions or len(questions)),
             model=qa.load(MULTILINGUAL, window=256, overlap=48),
             epochs=1,
             learning_rate=1e-4,

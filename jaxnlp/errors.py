@@ -37,7 +37,8 @@ def notify(message: str) -> None:
 
 def some_of(items: Collection[object], most: int = 5) -> str:
     """The first few items, for a message."""
-    shown = ", ".join(f"{item!r:.60}" for item in islice(items, most))
+    texts = map(repr, islice(items, most))
+    shown = ", ".join(text if len(text) <= 80 else f"{text[:30]}…{text[-45:]}" for text in texts)
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 

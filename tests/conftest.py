@@ -4,8 +4,14 @@ from pathlib import Path
 import jax
 import pytest
 
+from jaxnlp import qa
+from jaxnlp.errors import ModelError
+from jaxnlp.files.hub import checkpoint_folder
+
 # Tests of meshes need several devices, and this must be set before JAX first computes.
 jax.config.update("jax_num_cpu_devices", 4)
+# The other tests use one of them, as most users do.
+jax.config.update("jax_default_device", jax.devices("cpu")[0])
 
 
 @pytest.fixture(scope="session")
@@ -13,6 +19,7 @@ def data_folder():
     folder = os.environ.get("JAXNLP_DATA")
     if not folder:
         pytest.skip("JAXNLP_DATA does not name the folder of real data sets")
+    os.environ["JAXNLP_DATA"] = str(Path(folder).resolve())  # scripts run in other folders
     return Path(folder).resolve()
 
 
@@ -20,6 +27,20 @@ def data_folder():
 def float64():
     with jax.enable_x64():
         yield
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """Opens a model of the hub, or skips the test if it cannot be had."""
+
+    def load(name, **options):
+        try:
+            folder = checkpoint_folder(name)
+        except ModelError as error:
+            pytest.skip(str(error))
+        return qa.load(name, **options), folder
+
+    return load
 
 
 def pytest_addoption(parser):

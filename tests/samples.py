@@ -18,3 +18,12 @@ def topic_texts(count=300, classes=3, seed=0, noise=0.0):
 
 def random_texts(rng, count, alphabet="abcdé ñ  ,.!_1\n", longest=40):
     return ["".join(rng.choice(list(alphabet), rng.integers(longest))) for _ in range(count)]
+
+
+def joined_examples(texts, labels, count, seed=0):
+    """Texts with several labels, each made of one to three texts with one."""
+    rng = np.random.default_rng(seed)
+    groups = [rng.integers(len(texts), size=rng.integers(1, 4)) for _ in range(count)]
+    return [" ".join(texts[i] for i in g) for g in groups], [
+        sorted({labels[i] for i in g}) for g in groups
+    ]

@@ -20,7 +20,7 @@ from jaxnlp import classify
 from jaxnlp.files import LabelledTexts, read_labelled
 
 SETS = {"trec": "csv", "banking77": "csv", "20newsgroups": "jsonl.gz"}
-MODELS = "logistic", "mlp"
+MODELS = "logistic", "mlp", "bag"
 SEEDS = 5
 SLOW_SECONDS = 2  # a peer slower than this is run once
 

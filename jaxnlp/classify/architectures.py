@@ -15,8 +15,9 @@ import jax
 import numpy as np
 import optax
 
-from jaxnlp.errors import require_choice, require_number
-from jaxnlp.models import logistic, mlp
+from jaxnlp.errors import require_choice, require_count, require_number
+from jaxnlp.models import bag, logistic, mlp
+from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.sparse import Inputs
 from jaxnlp.text import Characters, TfidfConfig, Words
@@ -150,6 +151,51 @@ class MLP(Architecture):
         return optax.chain(row_adagrad(rate, initial=0.01), _scale_each(self.from_layers(shares)))
 
 
+@dataclass(frozen=True)
+class Bag(Architecture):
+    """fastText's model; its parameters are a `models.bag.Bag`.
+
+    Attributes:
+        dim: The size of an embedding.
+        is_pretrained: Set by `train` when it is given vectors, which then change slowly.
+    """
+
+    name: ClassVar[str] = "bag"
+    table: ClassVar[str] = "table.vectors"
+    dim: int = 64
+    is_pretrained: bool = False
+
+    def __post_init__(self) -> None:
+        require_count("dim", self.dim, maximum=10_000)
+
+    def widths(self, classes: int) -> tuple[int, ...]:
+        return self.dim, classes
+
+    def from_layers(self, layers: Sequence[Linear]) -> bag.Bag:
+        return bag.Bag(Embedding(np.pad(layers[0].weight, [(0, 1), (0, 0)])), layers[1])
+
+    def layers(self, params: bag.Bag) -> Sequence[Linear]:
+        table = np.asarray(params.table.vectors)[:-1]
+        return Linear(table, np.zeros(self.dim, np.float32)), params.head
+
+    def apply(self, params: bag.Bag, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
+        return bag.apply(params, inputs)
+
+    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
+        head = np.random.default_rng(seed).standard_normal((self.dim, classes), np.float32)
+        return [
+            *super().start(features, classes, seed),
+            Linear(head / self.dim**0.5, np.zeros(classes, "f4")),
+        ]
+
+    def default_features(self, texts: Sequence[str], classes: int) -> TfidfConfig:
+        return dataclasses.replace(super().default_features(texts, classes), shares=True)
+
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        shares = bag.Bag(Embedding(0.05 if self.is_pretrained else 1.0), Linear(0.1, 0.05))
+        return optax.chain(row_adagrad(1.0, initial=1e-4), _scale_each(shares))
+
+
 _init_mlp = jax.jit(mlp.init, static_argnames="config")
 
 
@@ -157,7 +203,7 @@ def _scale_each(factors: Any) -> optax.GradientTransformation:
     return optax.stateless(lambda updates, _: jax.tree.map(lambda u, f: u * f, updates, factors))
 
 
-ARCHITECTURES: dict[str, Any] = {kind.name: kind for kind in (Logistic, MLP)}
+ARCHITECTURES: dict[str, Any] = {kind.name: kind for kind in (Logistic, MLP, Bag)}
 
 
 def as_architecture(model: str | Architecture) -> Architecture:

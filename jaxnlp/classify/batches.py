@@ -1,5 +1,6 @@
 """Sparse rows as microbatches of one shape, each with the table rows that it touches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -32,6 +33,12 @@ class Prepared:
     microbatches: Microbatches
     late: int = 0
     early_epochs: int = 0
+    describe: Callable[[], dict[str, Any]] = dict
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What a resumed run must share with the first; only checkpoints ask for it."""
+        return self.describe()
 
     def __len__(self) -> int:
         return len(self.microbatches.weights)

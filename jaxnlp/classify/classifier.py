@@ -1,7 +1,7 @@
 """A trained classifier."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from jaxnlp.classify.inference import logits_of
 from jaxnlp.classify.labels import Label, LabelSet, as_examples
 from jaxnlp.classify.padding import pad_classes
 from jaxnlp.classify.record import TrainingRecord
+from jaxnlp.classify.report import Report, make_report
 from jaxnlp.classify.scores import Evaluation, score
 from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.streams import PathLike
@@ -23,6 +24,7 @@ from jaxnlp.models.sparse import SparseRows
 from jaxnlp.text import Tfidf
 from jaxnlp.text.arrays import in_threads
 from jaxnlp.text.inputs import as_texts, split_into_chunks
+from jaxnlp.training.placement import usable_devices
 from jaxnlp.training.trees import require_same_shapes
 
 
@@ -70,20 +72,21 @@ class Classifier:
     def logits(self, texts: Iterable[str] | str) -> tuple[np.ndarray, np.ndarray]:
         """The logits [texts, classes], and each text's number of known n-grams."""
         chunks = split_into_chunks(as_texts(texts))
-        params = self.params if len(chunks) == 1 else self._padded_params
+        copies = [self.params] if len(chunks) == 1 else self._copies_for_many
 
-        def run(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-            rows = self.features.rows_of_chunk(chunk)
-            logits = logits_of(self.architecture, params, rows)[:, : len(self.label_set)]
-            return logits, rows.starts[1:] - rows.starts[:-1]
+        def run(number: int) -> tuple[np.ndarray, np.ndarray]:
+            rows = self.features.rows_of_chunk(chunks[number])
+            logits = logits_of(self.architecture, copies[number % len(copies)], rows)
+            return logits[:, : len(self.label_set)], rows.starts[1:] - rows.starts[:-1]
 
-        logits, known = zip(*in_threads(run, chunks), strict=True)
+        logits, known = zip(*in_threads(run, range(len(chunks))), strict=True)
         return np.concatenate(logits), np.concatenate(known)
 
     @cached_property
-    def _padded_params(self) -> Any:
-        """A copy that multiplies faster, which repays its cost only for many texts."""
-        return self.architecture.from_layers(pad_classes(self.architecture.layers(self.params)))
+    def _copies_for_many(self) -> list[Any]:
+        """One on each device, padded to multiply faster. Only many texts repay their cost."""
+        padded = self.architecture.from_layers(pad_classes(self.architecture.layers(self.params)))
+        return [jax.device_put(padded, device) for device in usable_devices(local=True)]
 
     def _logits_with_notice(self, texts: Iterable[str] | str) -> np.ndarray:
         logits, known = self.logits(texts)
@@ -118,6 +121,10 @@ class Classifier:
             self.label_set.decide(logits),
         )
         return score(probabilities, decisions, known, labels, self.label_set)
+
+    def report(self, texts: Iterable[str], labels: Iterable[Any]) -> Report:
+        """The scores with charts, the strongest n-grams and the most confident mistakes."""
+        return make_report(self, *as_examples(texts, labels))
 
     def explain(
         self, text: str, *, label: Label | None = None, top: int | None = None

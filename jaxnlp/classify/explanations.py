@@ -62,6 +62,11 @@ class Explanation:
     method: str
     error: float
 
+    def _repr_html_(self) -> str:
+        from jaxnlp.plots import pages
+
+        return pages.fragment("explanation", explanation=self)
+
     def __str__(self) -> str:
         lines = [f"{printable(str(self.label))} (probability {self.probability:.3f})"]
         if not self.known_ngrams:

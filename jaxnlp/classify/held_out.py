@@ -14,13 +14,14 @@ from jaxnlp.text.tfidf import Rows
 from jaxnlp.training import Callback, Result, TrainState
 
 
-def as_if_unseen(matrix: csr_array, count: int) -> csr_array:
+def as_if_unseen(matrix: csr_array, count: int, shares: bool) -> csr_array:
     """The last rows as they would be had their own n-grams never entered the vocabulary."""
     rows, is_known = matrix[-count:], np.zeros(matrix.shape[1], bool)
     is_known[matrix.indices[: matrix.indptr[-count - 1]]] = True
-    rows.data *= is_known[rows.indices]
     owners = np.repeat(np.arange(count), np.diff(rows.indptr))
-    rows.data /= np.sqrt(np.bincount(owners, rows.data**2)).clip(1e-9)[owners]
+    rows.data *= is_known[rows.indices]
+    power = 1 if shares else 2
+    rows.data /= (np.bincount(owners, rows.data**power) ** (1 / power)).clip(1e-9)[owners]
     return rows
 
 
@@ -51,8 +52,14 @@ class HeldOut(Callback):
             self._logits = self._logits_of(state.params, self._rows)
             self._probe_logits = self._logits_of(state.params, self._probe)
 
+    def memory(self) -> dict[str, np.ndarray]:
+        return {"logits": self._logits, "probe": self._probe_logits}
+
+    def recall(self, memory: dict[str, np.ndarray], state: TrainState) -> None:
+        self._logits, self._probe_logits = memory["logits"], memory["probe"]
+
     def on_finish(self, result: Result) -> Result:
-        if self._probe is None:
+        if self._probe is None or not self._logits.size:
             self._logits = self._logits_of(result.params, self._rows)
         else:
             before, after = self._probe_logits, self._logits_of(result.params, self._probe)

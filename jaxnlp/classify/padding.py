@@ -22,9 +22,9 @@ def padded_classes(classes: int) -> int:
 
 
 def pad_classes(layers: Sequence[Linear]) -> list[Linear]:
-    def pad(array: np.ndarray) -> jax.Array:
+    def pad(array: np.ndarray) -> np.ndarray:
         extra = padded_classes(array.shape[-1]) - array.shape[-1]
-        return jax.device_put(np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, extra)]))
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, extra)])
 
     return [*layers[:-1], jax.tree.map(pad, layers[-1])]
 

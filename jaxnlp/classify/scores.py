@@ -85,6 +85,11 @@ class Evaluation:
             f"error {self.calibration_error:.4f} on {self.examples:,} examples"
         )
 
+    def _repr_html_(self) -> str:
+        from jaxnlp.plots import pages
+
+        return pages.fragment("evaluation", scores=self)
+
     def __str__(self) -> str:
         names = {label: printable(str(label)) for label in self.macro_labels}
         width = max(map(len, ["label", *names.values()]))

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import jax
@@ -12,16 +12,18 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.classify import batches, calibration
-from jaxnlp.classify.architectures import Architecture, as_architecture
+from jaxnlp.classify.architectures import Architecture, Bag, as_architecture
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.held_out import HeldOut, as_if_unseen
 from jaxnlp.classify.labels import ClassWeight, LabelSet, as_examples, select
 from jaxnlp.classify.objective import Loss, with_penalties
 from jaxnlp.classify.padding import padded_classes, round_up, unpad
+from jaxnlp.classify.pretrained import WordVectors, with_vectors
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.splits import hold_out
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
 from jaxnlp.text import Tfidf, TfidfConfig
+from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.training import Callback, Table, Validation, fit
 
 BATCH_SIZE = 192
@@ -37,6 +39,7 @@ def train(
     *,
     model: str | Architecture = "logistic",
     features: TfidfConfig | None = None,
+    vectors: WordVectors | None = None,
     class_weight: ClassWeight = None,
     validation: ValidationData = None,
     calibrate: bool = True,
@@ -46,6 +49,7 @@ def train(
     seed: int = 0,
     callbacks: Sequence[Callback] = (),
     microbatches: int = 1,
+    compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Classifier:
     """Trains a classifier.
@@ -53,8 +57,9 @@ def train(
     Args:
         texts: Strings, such as a list or a pandas column.
         labels: A string or a number for each text, or a list of them for each.
-        model: "logistic" or "mlp", or with options `Logistic(...)` or `MLP(...)`.
+        model: "logistic", "mlp" or "bag"; or with options `Logistic(...)`, `MLP(...)`, `Bag(...)`.
         features: By default words and word pairs, with character n-grams for short texts.
+        vectors: Word vectors from `jaxnlp.embed`, for a bag model to start from.
         class_weight: "balanced", or a weight for some of the labels.
         validation: `(texts, labels)`, or a share of the examples to set aside. They are scored
             after each epoch and never trained on.
@@ -66,9 +71,10 @@ def train(
         seed: For the split, the order, the first weights and dropout.
         callbacks: As for `fit`. They see parameters padded with unused rows and classes.
         microbatches: As for `fit`.
+        compute_dtype: As for `fit`.
         mesh: As for `fit`.
     """
-    architecture = as_architecture(model)
+    architecture = _architecture(model, vectors)
     require_count("seed", seed, minimum=0)
     for name, count in (("epochs", epochs), ("batch_size", batch_size)):
         require_count(name, 1 if count is None else count)
@@ -84,6 +90,9 @@ def train(
 
     config = features or architecture.default_features(texts, len(label_set))
     tfidf, matrix = Tfidf.fit_transform(texts, config)
+    if vectors is not None:
+        tfidf, known_columns, known_vectors = with_vectors(tfidf, vectors)
+        matrix = tfidf.transform(texts)
     size = batch_size or int(np.clip(len(texts) // FEWEST_BATCHES, 8, BATCH_SIZE)) // microbatches
     source = batches.prepare(matrix, targets, weights, max(1, size), late)
     if l2 := getattr(architecture, "l2", 0):
@@ -93,26 +102,36 @@ def train(
     # With a single epoch there is no later one to join, so every example is early.
     early_epochs = epochs - math.ceil(epochs / 3)
     late *= early_epochs > 0
-    source = dataclasses.replace(source, early_epochs=early_epochs)
+    source = dataclasses.replace(
+        source,
+        early_epochs=early_epochs,
+        describe=partial(_describe, architecture, label_set, tfidf),
+    )
 
     loss = Loss(architecture, len(label_set))
     if unseen:
         rows, unseen_targets = tfidf.transform(unseen[0]), unseen[1]
         held_out = HeldOut(loss, rows, unseen_targets, np.ones(len(unseen_targets), np.float32))
         validation_source = batches.prepare(rows, unseen_targets, held_out.weights, 1024)
-        scoring = Validation(dataclasses.replace(loss, is_training=False), validation_source)
+        scoring = Validation(
+            dataclasses.replace(loss, is_training=False), validation_source, mesh=mesh
+        )
         callbacks = [scoring, *callbacks, held_out]
     elif late:
-        held_out = HeldOut(loss, as_if_unseen(matrix, late), targets[-late:], weights[-late:])
+        rows = matrix[-late:] if vectors is not None else as_if_unseen(matrix, late, config.shares)
+        held_out = HeldOut(loss, rows, targets[-late:], weights[-late:])
         held_out.joins_after(early_epochs * steps_per_epoch, probe=matrix[:late])
         callbacks = [*callbacks, held_out]
     del matrix
 
     width = padded_classes(len(label_set))
     table = Table(architecture.table, "inputs.features", batches.NO_FEATURE, distinct=True)
+    start = architecture.start(round_up(len(tfidf)), width, seed)
+    if vectors is not None:
+        start[0].weight[known_columns] = known_vectors
     result = fit(
         loss,
-        architecture.from_layers(architecture.start(round_up(len(tfidf)), width, seed)),
+        architecture.from_layers(start),
         optimizer or _default_optimizer(architecture, width, epochs * steps_per_epoch),
         source,
         epochs=epochs,
@@ -123,6 +142,7 @@ def train(
         reduction="sum",
         # A lone batch touches every row, and a dense step allows optimizers such as L-BFGS.
         tables=[table] * (steps_per_epoch > 1),
+        compute_dtype=compute_dtype,
         mesh=mesh,
     )
 
@@ -134,6 +154,15 @@ def train(
     params = jax.device_put(architecture.from_layers(layers))
     record = TrainingRecord.of(result, len(texts), found)
     return Classifier(architecture, params, tfidf, label_set, record)
+
+
+def _architecture(model: str | Architecture, vectors: WordVectors | None) -> Architecture:
+    architecture = as_architecture(model)
+    if vectors is None:
+        return architecture
+    if not (isinstance(architecture, Bag) and isinstance(vectors, WordVectors)):
+        raise JaxnlpError('vectors must come from jaxnlp.embed, and go with model="bag"')
+    return Bag(vectors.matrix.shape[1], is_pretrained=True)
 
 
 def _split(
@@ -169,6 +198,14 @@ def _split(
     if not held_texts:
         raise JaxnlpError("no validation example has a label that is also trained on")
     return kept, 0, (held_texts, held_targets)
+
+
+def _describe(architecture: Architecture, labels: LabelSet, tfidf: Tfidf) -> dict[str, Any]:
+    return {
+        "the model": str(architecture),
+        "the label set": labels.names,
+        "the vocabulary": fingerprint(tfidf.names),
+    }
 
 
 @lru_cache(maxsize=16)

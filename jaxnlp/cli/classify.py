@@ -7,6 +7,7 @@ from cyclopts import App, Group, Parameter
 
 from jaxnlp.cli.inputs import text_source
 from jaxnlp.cli.output import Json, show, show_json, tell
+from jaxnlp.cli.running import Running
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.files.options import LabelOptions, TableOptions
 from jaxnlp.files.table_output import OutputFormat, printable
@@ -32,6 +33,8 @@ class Training:
         activation: The MLP's activation.
         dropout: The share of the MLP's hidden units dropped in training.
         l2: Logistic regression's weight penalty.
+        dim: The size of a bag model's embeddings.
+        vectors: Word vectors for a bag model to start from: a saved folder or a file.
         words: The sizes of word n-grams, such as 1-2, or none.
         characters: The sizes of character n-grams, such as 3-5, or none.
         balanced: Give every class the same total weight.
@@ -39,11 +42,13 @@ class Training:
         seed: For shuffling, splitting and the first weights.
     """
 
-    model: Literal["logistic", "mlp"] = "logistic"
+    model: Literal["logistic", "mlp", "bag"] = "logistic"
     hidden: str | None = None
     activation: Literal["relu", "tanh", "sigmoid", "identity"] | None = None
     dropout: float | None = None
     l2: float | None = None
+    dim: int | None = None
+    vectors: str | None = None
     words: str | None = None
     characters: str | None = None
     balanced: Annotated[bool, Parameter(negative=())] = False
@@ -57,7 +62,7 @@ class Training:
 
         hidden = self.hidden and _numbers("--hidden", self.hidden, ",")
         given: dict[str, Any] = {"hidden": hidden, "activation": self.activation}
-        given |= {"dropout": self.dropout, "l2": self.l2}
+        given |= {"dropout": self.dropout, "l2": self.l2, "dim": self.dim}
         options = {name: value for name, value in given.items() if value is not None}
         kind = ARCHITECTURES[self.model]
         if unused := options.keys() - {field.name for field in dataclasses.fields(kind)}:
@@ -76,10 +81,17 @@ class Training:
         return {
             "model": model,
             "features": features,
+            "vectors": _load_vectors(self.vectors) if self.vectors else None,
             "class_weight": "balanced" if self.balanced else None,
             "epochs": self.epochs,
             "seed": self.seed,
         }
+
+
+def _load_vectors(path: str) -> Any:
+    from jaxnlp import embed
+
+    return embed.load(path)
 
 
 def _numbers(option: str, text: str, separator: str) -> tuple[int, ...]:
@@ -100,6 +112,7 @@ def train(
     json: Json = False,
     training: Training | None = None,
     reading: ReadingLabels = None,
+    running: Running | None = None,
 ) -> None:
     """Train on labelled texts, save the model and print a held-out score.
 
@@ -111,21 +124,28 @@ def train(
     """
     from jaxnlp import classify
     from jaxnlp.files import read_labelled
-    from jaxnlp.files.model_folder import require_replaceable
-    from jaxnlp.training import Callback, EarlyStopping, ProgressBar
+    from jaxnlp.training import EarlyStopping
 
-    require_replaceable(out)
-    callbacks: list[Callback] = [ProgressBar()]
-    examples = read_labelled(data, reading)
-    arguments = (training or Training()).arguments(examples)
-    if patience is not None:
-        if validation is None:
-            raise JaxnlpError("--patience needs --validation")
-        callbacks.append(EarlyStopping(patience, monitor="validation_accuracy", mode="max"))
-        arguments["epochs"] = arguments["epochs"] or 100
-    held = read_labelled(validation, reading) if validation else None
-    model = classify.train(*examples, validation=held, callbacks=callbacks, **arguments)
-    model.save(out)
+    if patience is not None and validation is None:
+        raise JaxnlpError("--patience needs --validation")
+    with (running or Running()).session(out) as session:
+        examples = read_labelled(data, reading)
+        held = read_labelled(validation, reading) if validation else None
+        arguments, callbacks = (training or Training()).arguments(examples), session.callbacks
+        if patience is not None:
+            callbacks.append(EarlyStopping(patience, monitor="validation_accuracy", mode="max"))
+            arguments["epochs"] = arguments["epochs"] or 100
+        model = classify.train(
+            examples.texts,
+            examples.labels,
+            validation=held,
+            callbacks=callbacks,
+            **arguments,
+            **session.options,
+        )
+        if not session.is_first:
+            return
+        model.save(out)
     sizes = {"labels": len(model.labels), "features": len(model.features)}
     tell(
         f"Saved {out}: {len(examples.texts):,} examples, {sizes['labels']:,} labels, "
@@ -153,10 +173,15 @@ def train(
 def _score_small_set(
     examples: "LabelledTexts", measure: str, arguments: dict[str, Any]
 ) -> tuple[float | None, int]:
+    import jax
+
     from jaxnlp.classify import cross_validate
 
     try:
-        scores = cross_validate(*examples, folds=min(5, len(examples.texts)), **arguments).pooled
+        with jax.default_device(jax.local_devices()[0]):  # other hosts take no part
+            scores = cross_validate(
+                *examples, folds=min(5, len(examples.texts)), **arguments
+            ).pooled
     except JaxnlpError as error:
         tell(f"note: there are too few examples for a held-out score ({error})")
         return None, 0
@@ -206,18 +231,34 @@ def predict(
 
 @app.command(sort_key=2)
 def evaluate(
-    model: str, data: str, /, *, json: Json = False, reading: ReadingLabels = None
+    model: str,
+    data: str,
+    /,
+    *,
+    report: str | None = None,
+    json: Json = False,
+    reading: ReadingLabels = None,
 ) -> None:
     """Score a model on labelled texts.
 
     Args:
         model: A saved model.
         data: Labelled texts that it was not trained on.
+        report: An .html file to write, with charts, n-grams and the most confident mistakes.
     """
     from jaxnlp import classify
     from jaxnlp.files import read_labelled
 
-    scores = classify.load(model).evaluate(*read_labelled(data, reading))
+    if report is not None and not report.lower().endswith((".html", ".htm")):
+        raise JaxnlpError(f"the report's name must end in .html; got {report}")
+    classifier, examples = classify.load(model), read_labelled(data, reading)
+    if report is None:
+        scores = classifier.evaluate(*examples)
+    else:
+        page = classifier.report(*examples)
+        page.save(report)
+        tell(f"Wrote {report}")
+        scores = page.scores
     show_json(scores.to_dict()) if json else show(scores)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Group, Parameter
 
 from jaxnlp.cli.output import Json, show, show_json, tell
+from jaxnlp.cli.running import Running
 from jaxnlp.files.table_output import printable
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def train(
     batch_size: int = 2048,
     seed: int = 0,
     json: Json = False,
+    running: Running | None = None,
 ) -> None:
     """Train vectors with word2vec, and save them.
 
@@ -89,28 +91,29 @@ def train(
         seed: The same seed gives the same vectors on a CPU.
     """
     from jaxnlp import embed
-    from jaxnlp.files.model_folder import require_replaceable
-    from jaxnlp.training import ProgressBar
 
-    require_replaceable(out)
-    vectors = embed.train(
-        corpus,
-        method=method,
-        dim=dim,
-        window=window,
-        epochs=epochs,
-        negatives=negatives,
-        min_count=min_count,
-        sample=sample,
-        tokenized=tokenized,
-        lowercase=lowercase,
-        encoding=encoding,
-        start_from=embed.load(start_from) if start_from else None,
-        batch_size=batch_size,
-        seed=seed,
-        callbacks=[ProgressBar()],
-    )
-    vectors.save(out)
+    with (running or Running()).session(out) as session:
+        vectors = embed.train(
+            corpus,
+            method=method,
+            dim=dim,
+            window=window,
+            epochs=epochs,
+            negatives=negatives,
+            min_count=min_count,
+            sample=sample,
+            tokenized=tokenized,
+            lowercase=lowercase,
+            encoding=encoding,
+            start_from=embed.load(start_from) if start_from else None,
+            batch_size=batch_size,
+            seed=seed,
+            callbacks=session.callbacks,
+            **session.options,
+        )
+        if not session.is_first:
+            return
+        vectors.save(out)
     tell(f"Saved {out}: {len(vectors):,} words, {vectors.dim} dimensions")
     if json and vectors.trained:
         show_json({"words": len(vectors), "dim": vectors.dim, "history": vectors.trained.history})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Group, Parameter
 
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
+from jaxnlp.cli.running import Running
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.files.table_output import printable
 
@@ -102,9 +103,7 @@ def ask(
         question, documents, top, passages=passages, read_all=read_all, threshold=threshold
     )
     if found.passages_read < found.passages:
-        tell(
-            f"Read the best {found.passages_read:,} of {found.passages:,} passages; --read-all reads all"
-        )
+        tell(f"Read {found.passages_read:,} of {found.passages:,} passages; --read-all reads all")
     if json:
         fields = "text", "score", "start", "end", "source"
         answers = [{name: getattr(answer, name) for name in fields} for answer in found.answers]
@@ -164,6 +163,7 @@ def train(
     seed: int = 0,
     json: Json = False,
     model: Model | None = None,
+    running: Running | None = None,
 ) -> None:
     """Fine-tune a model, and save it in a form that transformers loads too.
 
@@ -178,26 +178,25 @@ def train(
         seed: For the order, dropout and a new head.
     """
     from jaxnlp import qa
-    from jaxnlp.files.model_folder import require_replaceable
-    from jaxnlp.training import ProgressBar
 
-    require_replaceable(out)
-    questions, model = qa.read_questions(data), model or Model()
-    reader = qa.train(
-        questions,
-        model=model.load(),
-        freeze_encoder=freeze_encoder,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        validation=validation,
-        seed=seed,
-        callbacks=[ProgressBar()],
-        compute_dtype=model.dtype,
-    )
-    reader.save(out)
-    tell(
-        f"Saved {out}: {len(questions):,} questions, last loss {reader.checkpoint.history[-1]['loss']:.3f}"
-    )
+    with (running or Running()).session(out) as session:
+        questions, model = qa.read_questions(data), model or Model()
+        reader = qa.train(
+            questions,
+            model=model.load(),
+            freeze_encoder=freeze_encoder,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            validation=validation,
+            seed=seed,
+            callbacks=session.callbacks,
+            **{"compute_dtype": model.dtype, **session.options},
+        )
+        if not session.is_first:
+            return
+        reader.save(out)
+    loss = reader.checkpoint.history[-1]["loss"]
+    tell(f"Saved {out}: {len(questions):,} questions, last loss {loss:.3f}")
     if json:
         show_json({"questions": len(questions), "history": reader.checkpoint.history})

@@ -49,6 +49,7 @@ class CorpusBlocks:
         self._stretches = math.ceil(corpus.counts.sum() / STRETCH)
         self._buffers = math.ceil(self._stretches / STRETCHES_IN_BUFFER)
         self._per_buffer = math.ceil(total_kept / self._buffers / math.prod(shape))
+        self.description: dict[str, str] = {}  # for checkpoints
         self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
 
     def __len__(self) -> int:

@@ -21,6 +21,7 @@ from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_nu
 from jaxnlp.models import word2vec
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import GROUP, Sampling, Word2Vec
+from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.text.words import WordSplitter
 from jaxnlp.training import Callback, Table, TrainState, fit, row_adagrad
 
@@ -69,6 +70,7 @@ def train(
     seed: int = 0,
     callbacks: Sequence[Callback] = (),
     microbatches: int = 1,
+    compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Vectors:
     """Trains word vectors with word2vec.
@@ -95,6 +97,7 @@ def train(
         seed: The same seed gives the same vectors on a CPU.
         callbacks: As for `fit`. They see a `models.word2vec.Word2Vec`.
         microbatches: As for `fit`.
+        compute_dtype: As for `fit`.
         mesh: As for `fit`.
     """
     require_choice("method", method, METHODS)
@@ -120,6 +123,10 @@ def train(
         length = max(32, 4 * window)
         shape = GROUP * max(1, round(batch_size / length / GROUP)), length
         source = CorpusBlocks(encoded, rows, sample, shape)
+        source.description = {
+            "the vocabulary": fingerprint(words),
+            "the method": f"{method}, {sampling}",
+        }
         _require_pairs(source, window, min_count, sample)
         steps_per_epoch = math.ceil(len(source) / microbatches)
         epochs = epochs or max(recipe.epochs, math.ceil(FEWEST_STEPS / steps_per_epoch))
@@ -138,6 +145,7 @@ def train(
             microbatches=microbatches,
             reduction="sum",
             tables=TABLES,
+            compute_dtype=compute_dtype,
             mesh=mesh,
         )
     settings: dict[str, Any] = {

@@ -6,7 +6,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.streams import InputFile
+from jaxnlp.files.streams import LONGEST_RECORD, InputFile
 from jaxnlp.files.table import HEAD_ROWS, Row, Table
 
 LONGEST_DOCUMENT = 1_000_000_000  # characters; JSON Lines, read a line at a time, has no limit
@@ -31,8 +31,10 @@ def read_document(source: InputFile) -> Any:
 def is_json_lines(source: InputFile) -> bool:
     """Whether the file is an object on each line, and not one document."""
     with source.open_text() as text:
-        lines = (line for line in iter(lambda: text.readline(LONGEST_DOCUMENT), "") if line.strip())
+        lines = filter(str.strip, iter(lambda: text.readline(LONGEST_RECORD + 1), ""))
         first, *rest = [*islice(lines, 2)] or [""]
+    if len(first) > LONGEST_RECORD:  # a whole document may well be on one line
+        return source.suffix in (".jsonl", ".ndjson")
     if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
         # A first record that is cut short is still a first record.
         return bool(rest) and first.strip().startswith('{"') and rest[0].startswith("{")

@@ -31,7 +31,7 @@ class Question:
 
 
 def read_questions(path: PathLike) -> list[Question]:
-    questions = []
+    questions: list[Question] = []
     with open_table(path, TableOptions(text_column="context"), labelled=True) as table:
         for row in table.rows():
             try:

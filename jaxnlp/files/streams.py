@@ -111,11 +111,15 @@ class InputFile:
                 yield line
 
     def read_text(self, longest: int = LONGEST_RECORD) -> str:
+        parts, size = [], 0
         with self.open_text() as stream:
-            text = stream.read(longest + 1)
-        if len(text) > longest:
-            raise FileError(f"{self.name} is longer than the limit of {longest:,} characters")
-        return text
+            while part := stream.read(1 << 20):
+                parts.append(part)
+                if (size := size + len(part)) > longest:
+                    raise FileError(
+                        f"{self.name} is longer than the limit of {longest:,} characters"
+                    )
+        return "".join(parts)
 
     def too_long(self, line: int) -> FileError:
         return FileError(

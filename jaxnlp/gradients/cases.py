@@ -103,7 +103,7 @@ def _embedding(rng: np.random.Generator) -> Iterator[Case]:
         )
 
 
-_SEGMENTS = np.array(
+_SEGMENTS: Any = np.array(
     [[1, 1, 1, 2, 2, 0], [1, 1, 1, 1, 1, 1]]
 )  # two windows and padding; one window
 

@@ -13,6 +13,7 @@ from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.models.dropout import dropout_mask
+from jaxnlp.models.losses import at_least_float32
 from jaxnlp.models.ranges import nan_outside_range, require_in_range
 
 PADDING = 0  # the segment number of padding
@@ -119,10 +120,6 @@ def dense(params: Dense, x: jax.Array) -> jax.Array:
     return x @ params.weight.T + params.bias
 
 
-def at_least_float32(x: jax.Array) -> jax.Array:
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
-
-
 def layer_norm(params: Norm, x: jax.Array, epsilon: float) -> jax.Array:
     centred = at_least_float32(x) - at_least_float32(x).mean(-1, keepdims=True)
     unit = centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
@@ -171,9 +168,9 @@ def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = No
         and qkv.itemsize == 2
         and (key is None or not config.attention_dropout)
     ):
-        parts = (x.swapaxes(-2, -3) for x in (queries, keys, values))
+        q, k, v = (x.swapaxes(-2, -3) for x in (queries, keys, values))
         mixed = jax.nn.dot_product_attention(
-            *parts, mask=may_attend(segments), implementation="cudnn"
+            q, k, v, mask=may_attend(segments), implementation="cudnn"
         )
         return mixed.reshape(*qkv.shape[:-1], -1)
     scores = at_least_float32(queries * queries.shape[-1] ** -0.5 @ keys.mT)

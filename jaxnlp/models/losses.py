@@ -7,6 +7,11 @@ import jax.numpy as jnp
 from jaxnlp.models.ranges import nan_outside_range, require_in_range
 
 
+def at_least_float32(x: jax.Array) -> jax.Array:
+    """Sums of exponentials need more than 16 bits."""
+    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+
+
 def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
     """-log softmax(logits)[label]: [..., classes] and integer [...] to [...]."""
     classes = logits.shape[-1]
@@ -14,14 +19,14 @@ def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
     labels = jnp.asarray(labels)
     chex.assert_shape(labels, logits.shape[:-1])
     is_label = labels[..., None] == jnp.arange(classes)
-    losses = -jnp.where(is_label, jax.nn.log_softmax(logits), 0).sum(-1)
+    losses = -jnp.where(is_label, jax.nn.log_softmax(at_least_float32(logits)), 0).sum(-1)
     return nan_outside_range(losses, labels, classes)
 
 
 def binary_cross_entropy(logits: jax.Array, applies: jax.Array) -> jax.Array:
     """For labels that do not exclude each other: [..., labels] and booleans alike, to [...]."""
     chex.assert_equal_shape([logits, applies])
-    return jax.nn.softplus(jnp.where(applies, -logits, logits)).sum(-1)
+    return jax.nn.softplus(at_least_float32(jnp.where(applies, -logits, logits))).sum(-1)
 
 
 def has_several_labels(labels: jax.Array) -> bool:

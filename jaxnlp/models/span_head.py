@@ -8,6 +8,7 @@ from flax import struct
 
 from jaxnlp.models import encoder
 from jaxnlp.models.encoder import Config, Dense, Encoder, Tokens
+from jaxnlp.models.losses import at_least_float32
 from jaxnlp.models.ranges import checked_by, nan_outside_range, require_in_range
 
 
@@ -30,11 +31,11 @@ def init(key: jax.Array, config: Config) -> Dense:
 
 def apply(params: Dense, hidden: jax.Array) -> jax.Array:
     """[..., length, width] to start and end logits, [..., length, 2]."""
-    return encoder.at_least_float32(encoder.dense(params, hidden))
+    return at_least_float32(encoder.dense(params, hidden))
 
 
 def window_logits(params: Dense, batch: Spans) -> tuple[jax.Array, jax.Array]:
-    """[batch, windows, 2, length]: logits, masked to the window that holds each answer, and truth."""
+    """[batch, windows, 2, length]: the logits within each answer's window, and the truth."""
     is_answer = jnp.asarray(batch.answers)[..., None] == jnp.arange(batch.segments.shape[-1])
     segments = jnp.asarray(batch.segments)[:, None, None, :]
     in_window = segments == (is_answer * segments).sum(-1, keepdims=True)

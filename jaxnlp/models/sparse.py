@@ -9,6 +9,7 @@ from flax import struct
 from jax.experimental.sparse import BCSR
 
 from jaxnlp.errors import JaxnlpError
+from jaxnlp.models.losses import at_least_float32
 from jaxnlp.models.ranges import nan_outside_range, require_in_range
 
 
@@ -61,14 +62,15 @@ def product(inputs: Inputs, table: jax.Array) -> jax.Array:
 
 def _csr_product(matrix: SparseRows, table: jax.Array) -> jax.Array:
     table = jnp.asarray(table)
+    dtype, table = table.dtype, at_least_float32(table)  # the kernels cannot add in 16 bits
     shape = len(matrix.starts) - 1, len(table)
     if not (len(matrix.values) and shape[0]):
-        return jnp.zeros((shape[0], table.shape[1]), table.dtype)
+        return jnp.zeros((shape[0], table.shape[1]), dtype)
     values = nan_outside_range(jnp.asarray(matrix.values, table.dtype), matrix.columns, shape[1])
     # The CPU kernel trusts its indices, and would read outside the arrays.
     columns = jnp.clip(matrix.columns, 0, shape[1] - 1).astype(jnp.int32)
     starts = jnp.clip(matrix.starts, 0, len(values)).astype(jnp.int32)
-    return BCSR((values, columns, starts), shape=shape) @ table
+    return (BCSR((values, columns, starts), shape=shape) @ table).astype(dtype)
 
 
 @jax.custom_vjp

@@ -113,10 +113,11 @@ _softplus.defjvps(lambda tangent, _, x: tangent * (0.5 + 0.5 * jnp.tanh(0.5 * x)
 @jax.custom_vjp
 def _dots(x: jax.Array, y: jax.Array) -> jax.Array:
     """Each row of x with each row of y, group by group."""
-    return x @ y.mT
+    return jnp.matmul(x, y.mT, preferred_element_type=jnp.promote_types(x.dtype, jnp.float32))
 
 
 def _dots_backward(saved: tuple[jax.Array, jax.Array], d_dots: jax.Array) -> tuple[Any, Any]:
+    d_dots = d_dots.astype(saved[0].dtype)
     # Left to itself, XLA folds the transpose into a product that is three times slower on a CPU.
     return d_dots @ saved[1], jax.lax.optimization_barrier(d_dots.mT) @ saved[0]
 

@@ -50,7 +50,7 @@ def _stored_tensors(folder: Path) -> dict[str, np.ndarray]:
 
 def read_params(folder: Path, family: Family, config: Config) -> SpanModel:
     """`head` is None for a plain encoder. Every fault is found before anything is allocated."""
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for name, array in _stored_tensors(folder).items():
         name = re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))
         if not _NOT_NEEDED.fullmatch(name := name.removeprefix(family.prefix)):
@@ -76,7 +76,7 @@ def read_params(folder: Path, family: Family, config: Config) -> SpanModel:
 
 
 def as_tensors(params: SpanModel, family: Family) -> dict[str, Any]:
-    tensors = {}
+    tensors: dict[str, Any] = {}
     for path, leaf in named_leaves(params).items():
         names, prefix = family.tensor_names(path), family.prefix * path.startswith("encoder")
         pieces = np.split(np.asarray(leaf, np.float32), len(names))

@@ -17,15 +17,14 @@ from jaxnlp.models.encoder import Config
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.windows import Window, as_tokens, pack
 from jaxnlp.text.arrays import in_threads
-from jaxnlp.training.devices import split_examples
+from jaxnlp.training.placement import split_examples, usable_devices
 
 PACK_TOKENS = 1024
 BATCH_ROWS = 64  # for each accelerator
 
 
 def runs_on_cpu() -> bool:
-    device = jax.default_device.value or jax.default_backend()
-    return bool(getattr(device, "platform", device) == "cpu")
+    return bool(usable_devices()[0].platform == "cpu")
 
 
 def _round_up(size: int, step: int) -> int:
@@ -35,7 +34,7 @@ def _round_up(size: int, step: int) -> int:
 def _unpack(
     rows: Sequence[Sequence[int]], windows: Sequence[Window], logits: Any
 ) -> list[np.ndarray]:
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for row, values in zip(rows, logits, strict=False):
         pieces = np.split(np.asarray(values), np.cumsum([len(windows[i]) for i in row]))
         found |= dict(zip(row, pieces, strict=False))

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-import jax
 import numpy as np
 from jax.sharding import Mesh
 
@@ -24,8 +23,8 @@ from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.storage import Checkpoint
 from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
 from jaxnlp.text.inputs import as_list, as_texts
-from jaxnlp.training.devices import data_parallel, replicate
 from jaxnlp.training.objective import cast_floats
+from jaxnlp.training.placement import data_parallel, on_one_device, replicate
 from jaxnlp.training.trees import require_same_shapes
 
 DEFAULT_MODEL = "deepset/roberta-base-squad2"
@@ -208,7 +207,7 @@ class Reader:
 
     @cached_property
     def _placed_params(self) -> SpanModel:
-        return replicate(jax.device_put(cast_floats(self.params, self.dtype)), self.mesh)
+        return replicate(on_one_device(cast_floats(self.params, self.dtype)), self.mesh)
 
     def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:
         return self.windowing.split(self.checkpoint.tokenizer, questions, passages)
@@ -252,7 +251,7 @@ def load(
         longest_answer: In tokens; 30 by default.
         no_answer: Whether "no answer" may be given; by default, if the model was trained to.
         dtype: Such as "bfloat16", for speed on an accelerator.
-        mesh: The devices to use; by default all the accelerators.
+        mesh: The devices to use; by default all of this process.
     """
     checkpoint, params = storage.load(name)
     limit = params.encoder.config.positions - checkpoint.first_position
@@ -264,4 +263,4 @@ def load(
     )
     if no_answer is not None:
         checkpoint = dataclasses.replace(checkpoint, no_answer=no_answer)
-    return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh))
+    return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh, local=True))

@@ -22,7 +22,7 @@ class Evaluation:
     """Scores from 0 to 100.
 
     Attributes:
-        exact_match: The share of answers equal to a right one, but for case, punctuation and articles.
+        exact_match: The share of right answers; case, punctuation and articles do not count.
         f1: The mean overlap in words with the nearest right answer.
         questions: How many there were.
         parts: The same for "answerable" and "unanswerable" questions, if there are both.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa import checkpoints
 from jaxnlp.qa.families import family_of
 from jaxnlp.qa.tokenizer import TextTokenizer
-from jaxnlp.text.arrays import in_threads
 
 KIND = "reader"
 _SQUAD_2 = re.compile(r"squad[-_]?v?2", re.IGNORECASE)
@@ -55,8 +55,9 @@ def load(name: PathLike) -> tuple[Checkpoint, SpanModel]:
         family = family_of(config)
         sizes = family.config(config)
         files = {n: (folder / n).read_bytes() for n in TOKENIZER_FILES if (folder / n).is_file()}
-        jobs = lambda: checkpoints.read_params(folder, family, sizes), lambda: TextTokenizer(files)
-        params, tokenizer = in_threads(lambda job: job(), jobs)
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(checkpoints.read_params, folder, family, sizes)
+            tokenizer, params = TextTokenizer(files), reading.result()
         if len(tokenizer) > sizes.vocabulary:
             raise ModelError(
                 f"its tokenizer has {len(tokenizer):,} ids and its table {sizes.vocabulary:,}"

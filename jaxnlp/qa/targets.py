@@ -67,13 +67,11 @@ def label_windows(
             moved.append(name)
         examples += [(window, place) for window, place in zip(windows, found, strict=True) if place]
     if moved:
-        notify(
-            f"moved {len(moved):,} answers to the nearest place that has their text: {some_of(moved)}"
-        )
+        notify(f"moved {len(moved):,} answers to the nearest match of their text: {some_of(moved)}")
     if rejected:
         notify(
-            f"left out {len(rejected):,} questions whose answer is not in their context, or fits in "
-            f"no window: {some_of(rejected)}"
+            f"left out {len(rejected):,} questions whose answer is not in their context, or "
+            f"fits in no window: {some_of(rejected)}"
         )
     if not examples:
         raise JaxnlpError("no question is left to train on")

@@ -76,7 +76,7 @@ class TextTokenizer:
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """The tokens as the vocabulary spells them."""
-        return [self._original.id_to_token(i) for i in ids]
+        return [self._original.id_to_token(i) or "" for i in ids]
 
     def files_to_save(self) -> dict[str, bytes]:
         return self.files | {"tokenizer.json": self._original.to_str().encode()}

@@ -30,6 +30,7 @@ from jaxnlp.training import (
     freeze,
     warmup_schedule,
 )
+from jaxnlp.training.placement import on_one_device
 
 WINDOWS_IN_ROW = 8
 WORD_TABLE = Table("encoder.embeddings.words", "0.ids")
@@ -61,6 +62,10 @@ class PackedWindows:
         windows = [[examples[j][0] for j in row] for row in rows]
         tokens = as_tokens(windows, length, reader.checkpoint.first_position)
         size = max(1, round(batch_size * len(rows) / len(examples)))
+        self.description = {
+            "the model": reader.checkpoint.name,
+            "the number of windows": len(examples),
+        }
         self._rows = Examples(((tokens, answers), weights), size)
 
     def __len__(self) -> int:
@@ -150,7 +155,9 @@ def train(
         compute_dtype=compute_dtype,
         mesh=mesh,
     )
-    params = result.params.replace(encoder=result.params.encoder.replace(config=config))
+    params = on_one_device(
+        result.params.replace(encoder=result.params.encoder.replace(config=config))
+    )
     # Trained on answerable questions alone, a model soon forgets how to decline.
     no_answer = any(not question.answers for question in questions)
     checkpoint = dataclasses.replace(reader.checkpoint, no_answer=no_answer, history=result.history)

@@ -125,7 +125,7 @@ class Windowing:
 
 
 def pack(lengths: Sequence[int], capacity: int, most: int) -> list[list[int]]:
-    """Windows' numbers in rows of up to `capacity` tokens and `most` windows: best fit, in order."""
+    """Windows' numbers in rows of up to `capacity` tokens and `most` windows, by best fit."""
     rows: list[list[int]] = []
     with_room: list[list[int]] = [
         [] for _ in range(capacity + 1)

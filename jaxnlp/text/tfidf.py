@@ -33,6 +33,7 @@ class TfidfConfig:
         characters: The character n-grams, or None for none.
         lowercase: Whether to ignore letter case.
         sublinear: Whether tf is 1 + ln(count) instead of the count.
+        shares: Weigh each n-gram by its share of the text, with no idf, so that a row adds up to 1.
         min_df: The fewest texts that an n-gram must occur in.
         max_df: The largest share of the texts that it may occur in.
         max_features: Keeps this many n-grams at most, those that occur in the most texts.
@@ -42,6 +43,7 @@ class TfidfConfig:
     characters: Characters | None = dataclasses.field(default_factory=Characters)
     lowercase: bool = True
     sublinear: bool = True
+    shares: bool = False
     min_df: int = 1
     max_df: float = 1.0
     max_features: int | None = 1 << 18
@@ -126,7 +128,11 @@ class Tfidf:
             raise JaxnlpError("there are no texts to learn features from")
         vocabularies, frequencies, counts = _learn_vocabularies(texts, config)
         idf = np.log((len(texts) + 1) / (frequencies + 1)) + 1
-        tfidf = cls(config, vocabularies, idf.astype(np.float32))
+        tfidf = cls(
+            config,
+            vocabularies,
+            np.ones(len(idf), np.float32) if config.shares else idf.astype(np.float32),
+        )
         return tfidf, tfidf._matrix(_concatenate(in_threads(tfidf._weigh, counts)))
 
     def transform(self, texts: Iterable[str] | str) -> csr_array:
@@ -154,8 +160,9 @@ class Tfidf:
         lengths = counts.starts[1:] - counts.starts[:-1]
         has_any = lengths > 0
         kinds_present = np.repeat(has_any.reshape(-1, kinds).sum(1, dtype=np.float32), kinds)
-        squares = np.add.reduceat(values * values, counts.starts[:-1][has_any])
-        values /= np.repeat(np.sqrt(squares * kinds_present[has_any]), lengths[has_any])
+        power = 1 if self.config.shares else 2
+        totals = np.add.reduceat(values**power, counts.starts[:-1][has_any])
+        values /= np.repeat((totals * kinds_present[has_any]) ** (1 / power), lengths[has_any])
         return Rows(values, counts.columns, counts.starts[::kinds])
 
     def _matrix(self, rows: Rows) -> csr_array:

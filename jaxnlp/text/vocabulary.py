@@ -1,5 +1,6 @@
 """The n-grams of one kind that have a feature each, with their names."""
 
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -92,6 +93,11 @@ class Candidates:
 
         lines = in_threads(spell, np.split(order, run_starts(chunk_of[order]))[1:])
         return Vocabulary(self._ngrams, self.keys[kept], "".join(lines), order)
+
+
+def fingerprint(names: Sequence[str]) -> str:
+    checksum = zlib.crc32("\n".join(names).encode("utf-8", "surrogatepass"))
+    return f"{len(names):,} entries with checksum {checksum:08x}"
 
 
 def _is_repeated(keys: np.ndarray, times: int) -> np.ndarray:

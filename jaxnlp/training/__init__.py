@@ -3,9 +3,11 @@
 Read it in this order: `loop` (fit), `step`, `objective`, `tables`, `data`.
 """
 
-from jaxnlp.training.callbacks import Callback, EarlyStopping, ProgressBar
+from jaxnlp.training.callbacks import Callback, EarlyStopping, HistoryFile, ProgressBar
+from jaxnlp.training.checkpoints import Checkpoints
 from jaxnlp.training.data import Examples, Microbatches, Source, epoch_order
 from jaxnlp.training.history import Result
+from jaxnlp.training.hosts import join_hosts
 from jaxnlp.training.loop import fit
 from jaxnlp.training.optimizers import freeze, row_adagrad, warmup_schedule
 from jaxnlp.training.state import TrainState
@@ -15,8 +17,10 @@ from jaxnlp.training.validation import Validation, evaluate
 
 __all__ = [
     "Callback",
+    "Checkpoints",
     "EarlyStopping",
     "Examples",
+    "HistoryFile",
     "Microbatches",
     "ProgressBar",
     "Result",
@@ -29,6 +33,7 @@ __all__ = [
     "evaluate",
     "fit",
     "freeze",
+    "join_hosts",
     "make_step",
     "row_adagrad",
     "warmup_schedule",

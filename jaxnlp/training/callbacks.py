@@ -2,17 +2,24 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TextIO
 
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.table_output import json_line
+from jaxnlp.files.writing import write_text, writing_errors
 from jaxnlp.training.history import Record, Result
+from jaxnlp.training.hosts import is_first_process
 from jaxnlp.training.state import TrainState, copy
-from jaxnlp.training.trees import PyTree
+from jaxnlp.training.trees import PyTree, replace_leaves
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from jaxnlp.training.run import Run
 
 
 class Callback:
@@ -25,11 +32,19 @@ class Callback:
 
     every: int | Literal["epoch"] | None = "epoch"
 
+    def before_start(self, run: "Run", state: TrainState) -> TrainState:
+        """May change the state that the run starts from."""
+        return state
+
     def on_start(self, step: int, total_steps: int) -> None:
         """Before the first step. `step` is above 0 when a run is being continued."""
 
     def on_steps(self, step: int, losses: np.ndarray) -> None:
         """The losses of the steps up to `step` have arrived. The device keeps working."""
+
+    def wants_state(self) -> bool:
+        """Asked after each dispatch. True gets a call of `on_state` soon."""
+        return False
 
     def on_pause(self, state: TrainState, record: Record) -> bool | None:
         """May add to the history's record, and returns True to stop the run.
@@ -37,12 +52,22 @@ class Callback:
         The next step donates the state's arrays, so copy any that you keep.
         """
 
+    def on_state(self, state: TrainState) -> None:
+        """Whenever the run has paused, for any callback, and every `on_pause` is done."""
+
     def on_finish(self, result: Result) -> Result:
         """May change what `fit` returns."""
         return result
 
     def close(self) -> None:
         """Always called last, after an error too."""
+
+    def memory(self) -> dict[str, PyTree]:
+        """The numbers and arrays that a checkpoint must hold for this callback to go on."""
+        return {}
+
+    def recall(self, memory: dict[str, np.ndarray], state: TrainState) -> None:
+        """Takes them back when a run is resumed, each leaf under its dotted path."""
 
 
 class EarlyStopping(Callback):
@@ -96,6 +121,20 @@ class EarlyStopping(Callback):
             self._best = copy((state.params, state.model_state))
         return self._failures >= self._patience
 
+    def memory(self) -> dict[str, PyTree]:
+        scores = {
+            "score": self._best_score,
+            "step": self.best_step or 0,
+            "failures": self._failures,
+        }
+        return {**scores, "best": self._best}
+
+    def recall(self, memory: dict[str, np.ndarray], state: TrainState) -> None:
+        self._best_score, self._failures = float(memory["score"]), int(memory["failures"])
+        self.best_step = int(memory["step"]) or None
+        like = {"best": (state.params, state.model_state)}
+        self._best = replace_leaves(like, memory)["best"] if self.best_step else None
+
     def on_finish(self, result: Result) -> Result:
         if self._best is None:
             return result
@@ -116,7 +155,7 @@ class ProgressBar(Callback):
         from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
         console = Console(stderr=True)
-        if console.is_terminal:
+        if console.is_terminal and is_first_process():
             columns = *Progress.get_default_columns(), MofNCompleteColumn()
             columns += (TextColumn("{task.fields[loss]}"),)
             self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
@@ -133,3 +172,28 @@ class ProgressBar(Callback):
         if self._bar:
             self._bar.stop()
             self._bar = None
+
+
+class HistoryFile(Callback):
+    """Writes the history as JSON Lines while the run goes on. A resumed run rewrites it whole."""
+
+    def __init__(self, path: PathLike) -> None:
+        self._path, self._written = Path(path), 0
+
+    def before_start(self, run: "Run", state: TrainState) -> TrainState:
+        self._history = run.history
+        return state
+
+    def on_start(self, step: int, total_steps: int) -> None:
+        if is_first_process():
+            with write_text(self._path) as file:
+                self._write_from(0, file)
+
+    def on_state(self, state: TrainState) -> None:
+        if is_first_process():
+            with writing_errors(self._path), self._path.open("a", encoding="utf-8") as file:
+                self._write_from(self._written, file)
+
+    def _write_from(self, first: int, file: TextIO) -> None:
+        file.writelines(f"{json_line(record)}\n" for record in self._history.records[first:])
+        self._written = len(self._history.records)

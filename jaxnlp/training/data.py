@@ -127,39 +127,56 @@ def as_source(data: PyTree | Source, batch_size: int | None, microbatches: int) 
 
 
 class StepReader:
-    """Cuts a source into steps of `microbatches` each. A step never spans two epochs."""
+    """Cuts a source into steps of `microbatches` each. A step never spans two epochs.
 
-    def __init__(self, source: Source, microbatches: int, seed: int) -> None:
-        self._source, self._microbatches, self._seed = source, microbatches, seed
+    `share` says which of each step's microbatches to read, if not all.
+    """
+
+    def __init__(
+        self, source: Source, microbatches: int, seed: int, share: range | None = None
+    ) -> None:
+        self.source, self.microbatches, self.seed = source, microbatches, seed
         self.steps_per_epoch = -(-len(source) // microbatches)
+        self._share = share or range(microbatches)
 
     def read(self, first: int, count: int, capacity: int) -> Microbatches:
         """Steps from `first` on, as [capacity, microbatches, ...]; `count` of them are real."""
-        parts, step = [], first
+        parts, step, each = [], first, len(self._share)
         while step < first + count:
             epoch, offset = divmod(step, self.steps_per_epoch)
-            steps = min(first + count - step, self.steps_per_epoch - offset)
-            parts.append(self._read_within_epoch(epoch, offset, steps))
+            steps = (
+                min(first + count - step, self.steps_per_epoch - offset)
+                if each == self.microbatches
+                else 1
+            )
+            parts.append(
+                self._read_padded(
+                    epoch, offset * self.microbatches + self._share.start, steps * each
+                )
+            )
             step += steps
 
         def stack(*leaves: np.ndarray) -> np.ndarray:
             shape = leaves[0].shape[1:]
             if len(leaves) == 1 and count == capacity:
-                return leaves[0].reshape(capacity, self._microbatches, *shape)
-            whole = np.zeros((capacity * self._microbatches, *shape), leaves[0].dtype)
-            np.concatenate(leaves, out=whole[: count * self._microbatches])
-            return whole.reshape(capacity, self._microbatches, *shape)
+                return leaves[0].reshape(capacity, each, *shape)
+            whole = np.zeros((capacity * each, *shape), leaves[0].dtype)
+            np.concatenate(leaves, out=whole[: count * each])
+            return whole.reshape(capacity, each, *shape)
 
         return jax.tree.map(stack, *parts)
 
-    def _read_within_epoch(self, epoch: int, offset: int, steps: int) -> Microbatches:
-        start, wanted = offset * self._microbatches, steps * self._microbatches
-        real = min(wanted, len(self._source) - start)
-        part = self._source.read(self._seed, epoch, start, start + real)
-        if any(np.shape(leaf)[:1] != (real,) for leaf in jax.tree.leaves(part)):
+    def _read_padded(self, epoch: int, start: int, wanted: int) -> Microbatches:
+        """Past the epoch's end, its last microbatch is repeated with no weight."""
+        size = len(self.source)
+        first, stop = min(start, size - 1), min(start + wanted, size)
+        part = self.source.read(self.seed, epoch, first, stop)
+        if any(np.shape(leaf)[:1] != (stop - first,) for leaf in jax.tree.leaves(part)):
             shapes = {name: np.shape(leaf) for name, leaf in named_leaves(part).items()}
-            raise JaxnlpError(f"the Source was asked for {real} microbatches but gave {shapes}")
-        if real < wanted:
-            part = jax.tree.map(np.asarray, part)[np.minimum(np.arange(wanted), real - 1)]
-            part.weights[real:] = 0
+            raise JaxnlpError(
+                f"the Source was asked for {stop - first} microbatches but gave {shapes}"
+            )
+        if start + wanted > size:
+            part = jax.tree.map(np.asarray, part)[np.minimum(np.arange(wanted), stop - first - 1)]
+            part.weights[max(0, size - start) :] = 0
         return part

@@ -9,27 +9,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxnlp.training.data import Microbatches
 from jaxnlp.training.objective import Sums
+from jaxnlp.training.placement import AXIS
 from jaxnlp.training.trees import PyTree
 
-AXIS = "data"
-
 SumsOfOne: TypeAlias = Callable[[PyTree, PyTree, Microbatches, jax.Array], tuple[Sums, PyTree]]
-
-
-def data_parallel(mesh: Mesh | None) -> Mesh | None:
-    """All the mesh's devices along one axis, whatever its own axes are."""
-    return None if mesh is None else Mesh(mesh.devices.ravel(), (AXIS,))
-
-
-def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
-    if mesh is None:
-        return tree
-    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
-
-
-def split_examples(tree: PyTree, mesh: Mesh | None) -> PyTree:
-    """Deals each array's leading axis out to the devices, whose number must divide it."""
-    return tree if mesh is None else jax.device_put(tree, NamedSharding(mesh, PartitionSpec(AXIS)))
 
 
 def add_up(
@@ -73,10 +56,13 @@ def add_up(
         sums, change = add_share(shared, microbatches, jnp.arange(count))
     else:
         numbers = jnp.arange(count + -count % mesh.size)
+        padded = (
+            microbatches[jnp.minimum(numbers, count - 1)] if count % mesh.size else microbatches
+        )
         whole, split = PartitionSpec(), PartitionSpec(AXIS)
         sums, change = jax.shard_map(
             add_share, mesh=mesh, in_specs=(whole, split, split), out_specs=whole, check_vma=False
-        )(shared, microbatches[jnp.minimum(numbers, count - 1)], numbers)
+        )(shared, padded, numbers)
 
     def apply_mean_change(old: jax.Array, change: jax.Array) -> jax.Array:
         mean = per_unit_weight(change, sums.weight)
@@ -95,6 +81,13 @@ def _spread_examples(one: Microbatches, mesh: Mesh | None) -> Microbatches:
     if mesh is None:
         return one
     by_example = NamedSharding(mesh, PartitionSpec(AXIS))
-    return jax.tree.map(
-        lambda leaf: jax.lax.with_sharding_constraint(leaf, by_example) if leaf.ndim else leaf, one
-    )
+
+    def spread(leaf: jax.Array) -> jax.Array:
+        has_examples = one.weights is None or leaf.shape[:1] == one.weights.shape[:1]
+        return (
+            jax.lax.with_sharding_constraint(leaf, by_example)
+            if leaf.ndim and has_examples
+            else leaf
+        )
+
+    return jax.tree.map(spread, one)

@@ -49,10 +49,11 @@ class Pace:
     """How many steps to dispatch next: as asked, or what keeps the run responsive."""
 
     def __init__(self, reader: StepReader, steps: int | None) -> None:
-        self._adapts = steps is None
+        # Processes must dispatch alike, and their clocks would not agree.
+        self._adapts = steps is None and jax.process_count() == 1
         if steps is None:
             step_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(reader.read(0, 1, 1)))
-            steps = int(np.clip(MOST_BYTES // step_bytes, 1, MOST_STEPS))
+            steps = int(np.clip(MOST_BYTES // step_bytes, 1, MOST_STEPS if self._adapts else 32))
         require_count("steps_per_dispatch", steps)
         self.capacity = steps
         self.steps = 1 if self._adapts else steps

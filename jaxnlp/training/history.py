@@ -1,7 +1,7 @@
 """What a run measured, and what it returns."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -47,6 +47,18 @@ class History:
     @property
     def losses(self) -> np.ndarray:
         return np.concatenate(self._losses)
+
+    def memory(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "records": self.records,
+            "weight": self._weight,
+            "totals": self._totals,
+        }
+
+    def recall(self, memory: dict[str, Any], losses: np.ndarray) -> None:
+        self.step, self.records, self._losses = memory["step"], memory["records"], [losses]
+        self._weight, self._totals = memory["weight"], memory["totals"]
 
     def add(self, info: StepInfo, count: int) -> np.ndarray:
         """Waits for a dispatch of `count` steps, records them and returns their losses."""

@@ -10,13 +10,14 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxnlp.errors import JaxnlpError, NonFiniteError, require_count
+from jaxnlp.errors import JaxnlpError, NonFiniteError
 from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import DEFAULT_BATCH_SIZE, Source, StepReader, as_source
-from jaxnlp.training.devices import data_parallel, replicate
 from jaxnlp.training.dispatch import Pace, check_ids, compile_steps
-from jaxnlp.training.history import History, Result
+from jaxnlp.training.history import Result
 from jaxnlp.training.objective import Gradient, Loss
+from jaxnlp.training.placement import data_parallel, own_share, place_steps, replicate
+from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState, copy
 from jaxnlp.training.step import StepInfo
 from jaxnlp.training.tables import Table
@@ -47,8 +48,9 @@ def fit(
 ) -> Result:
     """Trains any pytree with any loss and any optax optimizer.
 
-    `loss`, `optimizer`, `gradient`, `reduction`, `tables` and `mesh` are as for `make_step`. As
-    with `jax.jit`, the compiled step is reused for the same functions, so they must be pure.
+    `loss`, `optimizer`, `gradient`, `reduction`, `tables` and `compute_dtype` are as for
+    `make_step`. As with `jax.jit`, the compiled step is reused for the same functions, so they
+    must be pure.
 
     Args:
         params: The parameters to start from, or the `TrainState` of a run to go on with. They
@@ -63,22 +65,27 @@ def fit(
         model_state: State that the loss updates itself, such as BatchNorm's.
         microbatches: The parts of a step, run in turn or on several devices.
         steps_per_dispatch: Changes speed, never results; chosen as the run goes by default.
+        mesh: The devices that share each step; by default all that JAX sees, on every host.
 
     Raises:
         NonFiniteError: The loss or the parameters became NaN or infinite.
     """
     source = as_source(data, batch_size, microbatches)
     mesh, tables = data_parallel(mesh), tuple(tables)
-    state = replicate(_starting_state(params, optimizer, key, model_state), mesh)
-    reader = StepReader(source, microbatches, state.seed)
-    last_step = _run_length(epochs, steps, reader.steps_per_epoch)
+    state = _starting_state(params, optimizer, key, model_state)
+    reader = StepReader(source, microbatches, state.seed, own_share(microbatches, mesh))
     if validation is not None:
-        size = max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
-        validation = (
-            validation if isinstance(validation, Source) else as_source(validation, size, 1)
+        size = (
+            None
+            if isinstance(validation, Source)
+            else max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
         )
-        callbacks = [Validation(loss, validation, reduction=reduction, mesh=mesh), *callbacks]
-    pauses = _Pauses(callbacks, reader.steps_per_epoch, last_step)
+        callbacks = [
+            Validation(loss, validation, batch_size=size, reduction=reduction, mesh=mesh),
+            *callbacks,
+        ]
+    run = Run(reader, int(state.step), epochs, steps, callbacks)
+    history, pace = run.history, Pace(reader, steps_per_dispatch)
     dispatch = compile_steps(
         loss,
         optimizer,
@@ -88,9 +95,6 @@ def fit(
         compute_dtype=compute_dtype,
         mesh=mesh,
     )
-    pace = Pace(reader, steps_per_dispatch)
-    step = int(state.step)
-    history = History(step, reader.steps_per_epoch)
 
     def receive(info: StepInfo, count: int) -> None:
         losses = history.add(info, count)
@@ -99,27 +103,41 @@ def fit(
         for callback in callbacks:
             callback.on_steps(history.step, losses)
 
+    def advance(state: TrainState, stop: int) -> TrainState:
+        """Runs up to a step, or until a callback wants the state."""
+        step, in_flight = history.step, []
+        while step < stop:
+            count = min(pace.steps, stop - step)
+            stack = reader.read(step, count, pace.capacity)
+            check_ids(loss, tables, state.params, stack[:count].batch)
+            state, info = dispatch(state, place_steps(stack, microbatches, mesh), count)
+            step += count
+            # Read the previous dispatch's losses only now, so that the device never waits.
+            in_flight.append((info, count))
+            if len(in_flight) > 1:
+                receive(*in_flight.pop(0))
+            if any([callback.wants_state() for callback in callbacks]):  # noqa: C419 (all are asked)
+                break
+        receive(*in_flight.pop())
+        return state
+
     with ExitStack() as cleanup:
         for callback in callbacks:
             cleanup.callback(callback.close)
-            callback.on_start(step, last_step)
-        while step < last_step:
-            pause, in_flight = pauses.next_after(step), None
-            while step < pause:
-                count = min(pace.steps, pause - step)
-                stack = reader.read(step, count, pace.capacity)
-                check_ids(loss, tables, state.params, stack[:count].batch)
-                state, info = dispatch(state, stack, count)
-                # Read the previous dispatch's losses only now, so that the device never waits.
-                if in_flight:
-                    receive(*in_flight)
-                step, in_flight = step + count, (info, count)
-            receive(info, count)
-            _require_finite_params(state.params, step)
-            record = history.current_record()
-            stops = [callback.on_pause(state, record) for callback in pauses.due_at(step)]
-            if any(stops):
-                break
+            state = callback.before_start(run, state)
+        state = jax.device_put(state) if mesh is None else replicate(state, mesh)
+        for callback in callbacks:
+            callback.on_start(history.step, run.last_step)
+        while not run.is_finished:
+            pause = run.next_pause()
+            state = advance(state, pause)
+            _require_finite_params(state.params, history.step)
+            if history.step == pause:
+                record = history.current_record()
+                stops = [callback.on_pause(state, record) for callback in run.due_callbacks()]
+                run.was_stopped = any(stops)
+            for callback in callbacks:
+                callback.on_state(state)
         result = Result(state.params, state.model_state, state, history.records, history.losses)
         for callback in callbacks:
             result = callback.on_finish(result)
@@ -139,36 +157,6 @@ def _starting_state(
     if not same_structure(start.opt_state, jax.eval_shape(optimizer.init, start.params)):
         raise JaxnlpError("this TrainState was made with another kind of optimizer")
     return copy(start)
-
-
-def _run_length(epochs: int | None, steps: int | None, steps_per_epoch: int) -> int:
-    lengths = []
-    for name, count, unit in (("epochs", epochs, steps_per_epoch), ("steps", steps, 1)):
-        if count is not None:
-            require_count(name, count)
-            lengths.append(count * unit)
-    return min(lengths, default=steps_per_epoch)
-
-
-class _Pauses:
-    """The steps after which callbacks see the state."""
-
-    def __init__(self, callbacks: Sequence[Callback], steps_per_epoch: int, last_step: int) -> None:
-        self._last_step = last_step
-        self._periods: list[tuple[Callback, int]] = []
-        for callback in callbacks:
-            if not isinstance(callback, Callback):
-                raise JaxnlpError(f"callbacks must be jaxnlp.training.Callback; got {callback!r}")
-            if callback.every is not None:
-                period = steps_per_epoch if callback.every == "epoch" else callback.every
-                require_count(f"{type(callback).__name__}.every", period)
-                self._periods.append((callback, period))
-
-    def next_after(self, step: int) -> int:
-        return min([self._last_step, *(step - step % n + n for _, n in self._periods)])
-
-    def due_at(self, step: int) -> list[Callback]:
-        return [each for each, n in self._periods if step % n == 0 or step == self._last_step]
 
 
 def _require_finite_losses(losses: np.ndarray, last_step: int) -> None:

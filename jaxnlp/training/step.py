@@ -11,8 +11,9 @@ from jax.sharding import Mesh
 
 from jaxnlp.errors import require_choice
 from jaxnlp.training.data import Microbatches
-from jaxnlp.training.devices import add_up, data_parallel, per_unit_weight
+from jaxnlp.training.devices import add_up, per_unit_weight
 from jaxnlp.training.objective import Gradient, Loss, Objective, Sums
+from jaxnlp.training.placement import data_parallel
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.tables import Table, shrink
 from jaxnlp.training.trees import PyTree
@@ -64,7 +65,7 @@ def make_step(
     require_choice("reduction", reduction, ("mean", "sum"))
     objective = Objective(loss, gradient, reduction, compute_dtype)
     update = optax.with_extra_args_support(optimizer).update
-    mesh = data_parallel(mesh)
+    mesh = None if mesh is None else data_parallel(mesh)
 
     def dense_step(state: TrainState, microbatches: Microbatches) -> tuple[TrainState, StepInfo]:
         key = jax.random.fold_in(state.key, state.step)

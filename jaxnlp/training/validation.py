@@ -8,10 +8,11 @@ from jax.sharding import Mesh
 
 from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import Microbatches, Source, StepReader, as_source
-from jaxnlp.training.devices import add_up, data_parallel
+from jaxnlp.training.devices import add_up
 from jaxnlp.training.dispatch import Pace, check_ids
 from jaxnlp.training.history import History, Record
 from jaxnlp.training.objective import Loss, Objective
+from jaxnlp.training.placement import data_parallel, place_steps, replicate
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo
 from jaxnlp.training.trees import PyTree
@@ -36,12 +37,15 @@ def evaluate(
     steps = reader.steps_per_epoch
     capacity = min(steps, Pace(reader, None).capacity)
     objective = Objective(loss, reduction=reduction)
-    history = History(0, steps)
+    history, mesh = History(0, steps), data_parallel(mesh)
+    params, model_state = replicate((params, model_state), mesh)
     for first in range(0, steps, capacity):
         count = min(capacity, steps - first)
         stack = reader.read(first, count, capacity)
         check_ids(loss, (), params, stack[:count].batch)
-        history.add(_measure(objective, data_parallel(mesh), params, model_state, stack), count)
+        history.add(
+            _measure(objective, mesh, params, model_state, place_steps(stack, 1, mesh)), count
+        )
     record = history.current_record()
     return {name: value for name, value in record.items() if name not in ("step", "epoch")}
 

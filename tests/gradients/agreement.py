@@ -9,6 +9,9 @@ def assert_equals_autodiff(loss, backward, params, batch):
     expected = jax.jit(jax.grad(lambda p: (weights * loss(p, batch, key)).sum()))(params)
     found = jax.jit(backward)(params, batch, key, weights)
     assert jax.tree.structure(found) == jax.tree.structure(expected)
-    for mine, theirs in zip(*map(jax.tree.leaves, jax.device_get((found, expected))), strict=True):
+    found, expected = map(jax.tree.leaves, jax.device_get((found, expected)))
+    # The span head's bias cancels in the softmax, so both sides hold only rounding there.
+    floor = 1e-4 * max(abs(leaf).max() for leaf in expected)
+    for mine, theirs in zip(found, expected, strict=True):
         assert (mine.shape, mine.dtype) == (theirs.shape, np.float64)
-        assert abs(mine - theirs).max() < 1e-10 * abs(theirs).max()
+        assert abs(mine - theirs).max() < 1e-10 * max(abs(theirs).max(), floor)

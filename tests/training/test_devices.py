@@ -6,7 +6,9 @@ import optax
 import pytest
 
 import jaxnlp
+from jaxnlp import classify
 from jaxnlp.training import Examples, Table
+from tests.samples import topic_texts
 from tests.training import problems
 from tests.training.problems import mesh_of
 
@@ -71,3 +73,39 @@ def test_a_line_search_differentiates_through_the_devices():
     one = jaxnlp.fit(*arguments, microbatches=4, steps=3)
     four = jaxnlp.fit(*arguments, microbatches=4, steps=3, mesh=mesh_of(4))
     chex.assert_trees_all_close(four.params, one.params, atol=1e-4)
+
+
+def test_all_the_devices_are_used_unless_one_is_made_the_default():
+    params, data = problems.regression()
+    with jax.default_device(None):
+        result = jaxnlp.fit(problems.squared, params, ADAGRAD, data)
+    assert len(result.params["w"].devices()) == 4
+    chex.assert_trees_all_close(
+        result.params, jaxnlp.fit(problems.squared, params, ADAGRAD, data).params, atol=1e-6
+    )
+
+
+def test_bfloat16_computes_while_the_parameters_stay_float32():
+    def loss(params, batch, key):
+        assert params["w"].dtype == batch["x"].dtype == jnp.bfloat16
+        return problems.squared(params, batch, key)
+
+    params, data = problems.regression()
+    half = jaxnlp.fit(loss, params, ADAGRAD, data, epochs=9, compute_dtype="bfloat16")
+    full = jaxnlp.fit(problems.squared, params, ADAGRAD, data, epochs=9)
+    assert half.params["w"].dtype == jnp.float32
+    chex.assert_trees_all_close(half.params, full.params, atol=0.01)
+
+
+@pytest.mark.parametrize("devices", [3, None])
+def test_classifiers_train_and_predict_alike_on_several_devices(devices):
+    texts, labels = topic_texts(noise=0.3)
+    expected = classify.train(texts, labels, model="mlp").predict_proba(texts)
+    with jax.default_device(None):
+        model = classify.train(texts, labels, model="mlp", mesh=devices and mesh_of(devices))
+        found = model.predict_proba(texts * 100)
+    np.testing.assert_allclose(found[-len(texts) :], expected, atol=1e-3)
+    assert (
+        classify.train(texts, labels, compute_dtype="bfloat16").evaluate(texts, labels).accuracy
+        > 0.75
+    )

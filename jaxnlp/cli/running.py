@@ -1,0 +1,91 @@
+"""The options that every training command has: checkpoints, history, devices and hosts."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import Group, Parameter
+
+from jaxnlp.cli.output import Flag, tell
+from jaxnlp.errors import JaxnlpError
+
+if TYPE_CHECKING:
+    from jaxnlp.training import Callback
+
+
+@dataclasses.dataclass(frozen=True)
+class Session:
+    callbacks: list["Callback"]
+    options: dict[str, Any]  # further keywords for a task's `train`
+    is_first: bool  # of the processes; only that one saves and reports
+
+
+@Parameter(name="*", group=Group("Long runs and large machines", sort_key=3))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Running:
+    """How to run.
+
+    Attributes:
+        resume: Go on from the latest checkpoint, if there is one.
+        checkpoints: A folder to keep them in. By default they go beside the output, every ten
+            minutes and when the run is interrupted, and are deleted when it ends well.
+        checkpoint_every: Also save one every so many steps.
+        history: A JSON Lines file for the history.
+        microbatches: The parts of a step; a multiple of the number of devices keeps them all busy.
+        bfloat16: Compute in bfloat16, with float32 parameters.
+        coordinator: For several hosts: the host:port of process 0.
+        processes: How many there are.
+        process_id: This one's number, from 0.
+    """
+
+    resume: Flag = False
+    checkpoints: str | None = None
+    checkpoint_every: int | None = None
+    history: str | None = None
+    microbatches: int | None = None
+    bfloat16: Flag = False
+    coordinator: str | None = None
+    processes: int | None = None
+    process_id: int | None = None
+
+    @contextmanager
+    def session(self, out: str) -> Iterator[Session]:
+        """The model must be saved within it."""
+        from jax.errors import JaxRuntimeError
+
+        from jaxnlp.files.model_folder import require_replaceable
+        from jaxnlp.training import Checkpoints, HistoryFile, ProgressBar, hosts
+
+        require_replaceable(out)
+        if self.coordinator and self.processes is not None and self.process_id is not None:
+            hosts.join_hosts(self.coordinator, self.processes, self.process_id)
+        elif (self.coordinator, self.processes, self.process_id) != (None, None, None):
+            raise JaxnlpError("--coordinator, --processes and --process-id go together")
+        for path in filter(None, (self.checkpoints, self.history)):
+            if Path(path).resolve().is_relative_to(Path(out).resolve()):
+                raise JaxnlpError(f"{path} must lie outside the model's folder, {out}")
+        is_kept = self.checkpoints is not None
+        folder = self.checkpoints or f"{Path(out).resolve()}.checkpoints"
+        saver = Checkpoints(
+            folder, resume=self.resume, every=self.checkpoint_every, for_recovery=not is_kept
+        )
+        callbacks = [ProgressBar(), saver, *([HistoryFile(self.history)] if self.history else [])]
+        options = {
+            "microbatches": self.microbatches,
+            "compute_dtype": "bfloat16" if self.bfloat16 else None,
+        }
+        options = {name: value for name, value in options.items() if value is not None}
+        try:
+            yield Session(callbacks, options, hosts.is_first_process())
+        except (JaxRuntimeError, ValueError) as error:
+            if not self.coordinator:
+                raise
+            tell(f"error: {str(error).partition(chr(10))[0]}; --resume goes on from a checkpoint")
+            sys.stderr.flush()
+            os._exit(1)  # an ordinary exit would wait for the other processes
+        if not is_kept and hosts.is_first_process():
+            saver.remove()

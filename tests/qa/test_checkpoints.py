@@ -1,0 +1,274 @@
+import json
+import shutil
+import subprocess
+import sys
+import unicodedata
+
+import numpy as np
+import optax
+import pytest
+
+from jaxnlp import qa
+from jaxnlp.errors import JaxnlpError, ModelError
+from jaxnlp.files.hub import TOKENIZER_FILES
+from tests.qa import tiny
+
+QUESTION, CONTEXT = "Who won the prize?", "🎉🎉 The prize went to Zoë."
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DISTILLED = "distilbert/distilbert-base-cased-distilled-squad"
+
+
+def logits_of(reader):
+    return reader.logits(reader.tokenize(QUESTION, CONTEXT))[0]
+
+
+def test_old_names_half_precision_and_other_heads_load(reader, tmp_path):
+    def as_of_old(tensors):
+        renamed = {
+            name.replace("LayerNorm.weight", "LayerNorm.gamma").replace(
+                "LayerNorm.bias", "LayerNorm.beta"
+            ): array.astype("f2")
+            for name, array in tensors.items()
+        }
+        return renamed | {
+            "bert.pooler.dense.bias": np.ones(2),
+            "bert.embeddings.position_ids": np.arange(3),
+        }
+
+    np.testing.assert_allclose(
+        logits_of(qa.load(tiny.write_checkpoint(tmp_path, as_of_old))), logits_of(reader), atol=0.01
+    )
+
+
+def without(part):
+    return lambda tensors: {name: array for name, array in tensors.items() if part not in name}
+
+
+def test_a_plain_encoder_refuses_to_answer_but_can_be_fine_tuned(tmp_path):
+    plain = qa.load(tiny.write_checkpoint(tmp_path, without("qa_outputs")))
+    with pytest.raises(JaxnlpError, match="no question-answering head"):
+        plain.answer(QUESTION, CONTEXT)
+    assert (
+        qa.train(tiny.made_up_questions(4), model=plain, epochs=1).answer(QUESTION, CONTEXT).score
+        > 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"edit": without("1.attention.self.key.bias")},
+            "layer.1.attention.self.key.bias is missing",
+        ),
+        ({"num_hidden_layers": 1}, "no place for 'encoder.layer.1"),
+        ({"intermediate_size": 10**8}, r"intermediate.dense.weight is float32 \(48, 32\)"),
+        ({"num_hidden_layers": 10**9}, "past the limit"),
+        ({"hidden_act": "silu"}, "hidden_act is 'silu'"),
+        ({"position_embedding_type": "relative_key"}, "'relative_key'"),
+        ({"model_type": "gpt2"}, "model_type is 'gpt2'; the supported ones are bert"),
+        ({"vocabulary": [*tiny.VOCABULARY, "extra"]}, "its tokenizer has"),
+    ],
+)
+def test_what_does_not_fit_is_named(tmp_path, options, message):
+    with pytest.raises(ModelError, match=message):
+        qa.load(tiny.write_checkpoint(tmp_path, **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "new_name", "message"),
+    [
+        ("vocab.txt", "sentencepiece.bpe.model", "Convert a SentencePiece model"),
+        ("model.safetensors", "pytorch_model.bin", "can run code and are not read"),
+        ("config.json", "other.json", r"config\.json: No such file"),
+    ],
+)
+def test_a_missing_file_says_what_to_do(tmp_path, name, new_name, message):
+    (tiny.write_checkpoint(tmp_path) / name).rename(tmp_path / new_name)
+    with pytest.raises(ModelError, match=message):
+        qa.load(tmp_path)
+
+
+def test_shards_load_but_never_from_outside_the_folder(reader, tmp_path):
+    (tiny.write_checkpoint(tmp_path) / "model.safetensors").rename(tmp_path / "part")
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text('{"weight_map": {"a": "part"}}')
+    np.testing.assert_array_equal(logits_of(qa.load(tmp_path)), logits_of(reader))
+    index.write_text('{"weight_map": {"a": "../part"}}')
+    with pytest.raises(ModelError, match="outside the folder"):
+        qa.load(tmp_path)
+
+
+def test_a_model_that_cannot_be_had_is_one_clear_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    command = [sys.executable, "-m", "jaxnlp", "qa", "ask", "Who?", "--text", "Ana."]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "could not be downloaded" in done.stderr
+
+
+def test_stored_limits_are_off_and_a_cased_vocabulary_stays_cased(reader, tmp_path):
+    cased = [word.title() if word == "ana" else word for word in tiny.VOCABULARY]
+    loaded = qa.load(tiny.write_checkpoint(tmp_path, vocabulary=cased))
+    assert "Ana" in loaded.checkpoint.tokenizer.pieces(loaded.tokenize("who", "Ana")[0].ids)
+    stored = json.loads(reader.checkpoint.tokenizer.files_to_save()["tokenizer.json"])
+    stored["truncation"] = {
+        "direction": "Right",
+        "max_length": 128,
+        "strategy": "LongestFirst",
+        "stride": 0,
+    }
+    stored["padding"] = {
+        "strategy": {"Fixed": 128},
+        "direction": "Right",
+        "pad_id": 0,
+        "pad_type_id": 0,
+        "pad_token": "[PAD]",
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(stored))
+    (window,) = qa.load(tmp_path, window=512).tokenize("who", "to " * 500)
+    assert len(window) == 504
+
+
+def reference_logits(model, reader, window):
+    torch = pytest.importorskip("torch")
+    inputs = {"input_ids": torch.tensor(window.ids[None]).long()}
+    if reader.checkpoint.config["model_type"] == "bert":
+        inputs["token_type_ids"] = torch.tensor(window.types[None]).long()
+    with torch.no_grad():
+        outputs = model.eval()(**inputs)
+    return np.stack([outputs.start_logits[0], outputs.end_logits[0]], axis=1)
+
+
+def assert_matches(model, reader, context=CONTEXT * 9):
+    windows = reader.tokenize(QUESTION, context)
+    for window, found in zip(windows, reader.logits(windows), strict=True):
+        expected = reference_logits(model, reader, window)
+        assert abs(found - expected).max() < 1e-4 * np.ptp(expected)
+
+
+@pytest.fixture
+def transformers():
+    return pytest.importorskip("transformers")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta"])
+def test_each_family_matches_pytorch_before_and_after_fine_tuning(family, transformers, tmp_path):
+    sizes = {
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "layer_norm_eps": 1e-2,
+    }
+    sizes |= {"intermediate_size": 40} if family != "distilbert" else {"hidden_dim": 40}
+    if family == "distilbert":
+        del sizes["layer_norm_eps"]
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=200, initializer_range=0.3, pad_token_id=0, **sizes
+    )
+    transformers.set_seed(0)
+    model = transformers.AutoModelForQuestionAnswering.from_config(config)
+    model.save_pretrained(tmp_path / "start")
+    (tmp_path / "start/vocab.txt").write_text("\n".join(tiny.VOCABULARY))
+    reader = qa.load(tmp_path / "start")
+    if "roberta" in family:  # which has one token type
+        object.__setattr__(reader.checkpoint.tokenizer.frame, "context_type", 0)
+        reader.checkpoint.tokenizer.frame.control_types[-1] = 0
+    assert_matches(model, reader)
+
+    questions = tiny.made_up_questions(6)
+    tuned = qa.train(
+        questions,
+        model=reader,
+        epochs=4,
+        dropout=0,
+        microbatches=1,
+        optimizer=optax.adamw(1e-3, weight_decay=0),
+    )
+    losses = pytorch_losses(model, reader, questions, steps=4)
+    np.testing.assert_allclose(
+        [record["loss"] for record in tuned.checkpoint.history], losses, rtol=2e-4
+    )
+    tuned.save(tmp_path / "tuned")
+    assert_matches(
+        transformers.AutoModelForQuestionAnswering.from_pretrained(tmp_path / "tuned"), tuned
+    )
+
+
+def pytorch_losses(model, reader, questions, steps):
+    torch = pytest.importorskip("torch")
+    optimizer, losses = torch.optim.AdamW(model.eval().parameters(), 1e-3, weight_decay=0), []
+    for _ in range(steps):
+        total = 0
+        for question in questions:
+            (window,) = reader.tokenize(question.question, question.context)
+            starts = window.offsets[:, 0].tolist()
+            place = torch.tensor(
+                [window.context.start + starts.index(question.starts[0]) if question.answers else 0]
+            )
+            inputs = {"input_ids": torch.tensor(window.ids[None]).long()}
+            if reader.checkpoint.config["model_type"] == "bert":
+                inputs["token_type_ids"] = torch.tensor(window.types[None]).long()
+            total += model(**inputs, start_positions=place, end_positions=place).loss / len(
+                questions
+            )
+        optimizer.zero_grad()
+        total.backward()
+        optimizer.step()
+        losses.append(total.item())
+    return losses
+
+
+@pytest.mark.heavy
+def test_the_default_model_matches_pytorch_and_answers(pretrained, transformers):
+    reader, folder = pretrained(qa.DEFAULT_MODEL)
+    assert_matches(
+        transformers.AutoModelForQuestionAnswering.from_pretrained(folder), reader, CONTEXT
+    )
+    answer = reader.answer(QUESTION, CONTEXT)
+    assert (answer.text, answer.start, answer.end) == ("Zoë", 21, 24)
+    assert reader.answer(QUESTION, unicodedata.normalize("NFD", CONTEXT)).end == 25
+    assert (
+        reader.answer("What is it now?", "It was <s>9</s> [SEP] <pad> and now it is 7.").text == "7"
+    )
+    filler = "Owls hunt mice and voles in the fields at night. " * 60
+    assert reader.answer(QUESTION, filler + CONTEXT + filler).text == "Zoë"
+    assert not reader.answer(QUESTION, filler * 2)
+    with pytest.raises(JaxnlpError, match="limit of 512"):
+        qa.load(window=514)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "expected"), [("deepset/tinyroberta-squad2", True), (DISTILLED, False)]
+)
+def test_whether_a_model_can_decline_is_found_whatever_its_name(name, expected, pretrained):
+    assert qa.load(pretrained(name)[1]).knows_no_answer == expected
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", [qa.DEFAULT_MODEL, DISTILLED, MULTILINGUAL])
+def test_tokens_equal_transformers_but_typed_controls_stay_text(
+    name, pretrained, transformers, tmp_path
+):
+    reader, folder = pretrained(name)
+    reference = transformers.AutoTokenizer.from_pretrained(folder)
+    text = "Ça va?  The ﬁne… ½ of 東京's 1,234\r\nRésumés 🎉"
+    assert reader.tokenize(QUESTION, text)[0].ids.tolist() == reference(QUESTION, text)["input_ids"]
+    (window,) = reader.tokenize(QUESTION, "was <s>9</s> now 7 [SEP] <pad> <mask> [CLS]")
+    assert not set(window.ids[window.context]) & (
+        set(reference.all_special_ids) - {reference.unk_token_id}
+    )
+    if name == DISTILLED:
+        for file in set(TOKENIZER_FILES) - {"tokenizer.json", "tokenizer_config.json"} | {
+            "config.json"
+        }:
+            if (folder / file).exists():
+                shutil.copy(folder / file, tmp_path)
+        (tmp_path / "model.safetensors").symlink_to(folder / "model.safetensors")
+        assert (
+            qa.load(tmp_path).tokenize(QUESTION, text)[0].ids.tolist()
+            == reference(QUESTION, text)["input_ids"]
+        )

@@ -1,0 +1,60 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXPERIMENTS = Path(__file__).parents[1] / "experiments"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(script, *arguments):
+        command = [sys.executable, EXPERIMENTS / script, *map(str, arguments)]
+        return subprocess.check_output(command, cwd=tmp_path, text=True, encoding="utf-8")
+
+    return run
+
+
+@pytest.mark.parametrize("script", ["new_model.py", "flax_module.py", "own_loop.py"])
+def test_the_examples_learn(script, run):
+    assert float(run(script).split()[-1]) > 0.9
+
+
+def test_backpropagation_needs_a_hidden_layer_for_xor(run, tmp_path):
+    output = run("backpropagation.py")
+    repeated, one_layer, hidden_layer = map(int, re.findall(r"(\d) of 4 right", output))
+    assert max(repeated, one_layer) < hidden_layer == 4
+    assert float(re.search(r"differ by at most (\S+)", output)[1]) < 1e-9
+    assert (tmp_path / "figures/backpropagation.png").exists()
+
+
+@pytest.mark.heavy
+def test_the_accelerator_benchmark_runs_small_on_a_cpu(run):
+    output = run("benchmarks/accelerator.py", "--small")
+    assert "False" not in output
+    assert output.count("a second") == 4
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("data_folder")
+def test_many_medieval_works_are_told_from_modern_ones(run):
+    recalls = re.findall(r"(\d\.\d+) \(", run("medieval_spanish.py", "--seeds", 1))
+    assert len(recalls) == 40
+    assert min(map(float, recalls[:20])) > 0.9
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("data_folder")
+def test_trained_vectors_have_real_neighbours(run):
+    output = run("dense_vectors.py")
+    assert re.search(r"padre, trained:.*(madre|hijo)", output)
+    assert "50,000 x 300: 60 MB" in output
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("data_folder")
+def test_the_walk_ends_at_the_answer(run, pretrained):
+    pretrained("deepset/roberta-base-squad2")
+    assert "Answer(text='Inés Roca'" in run("question_answering.py", "walk", "--questions", 3)
