@@ -127,6 +127,11 @@ def train(
     width = padded_classes(len(label_set))
     table = Table(architecture.table, "inputs.features", batches.NO_FEATURE, distinct=True)
     start = architecture.start(round_up(len(tfidf)), width, seed)
+    if label_set.is_multiple:
+        # Most labels are absent from most texts. Learning that would use up Adagrad's long steps.
+        present = (targets.sum(0) + 0.5) / (len(targets) + 1)
+        bias = np.pad(np.log(present / (1 - present)), (0, width - len(present)))
+        start[-1] = start[-1].replace(bias=bias.astype(np.float32))
     if vectors is not None:
         start[0].weight[known_columns] = known_vectors
     result = fit(

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.documents import read_documents
@@ -52,7 +51,7 @@ class Collection:
         return len(self.documents) == 1 or sum(d.end for d in self.documents) < READ_WHOLE_BELOW
 
     @cached_property
-    def _index(self) -> tuple[Tfidf, csr_array]:
+    def _index(self) -> tuple[Tfidf, Any]:
         titled = [
             f"{Path(each.source or '').stem.replace('_', ' ')}\n{each}" for each in self.passages
         ]

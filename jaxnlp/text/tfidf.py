@@ -10,10 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.text.arrays import in_threads, run_starts
@@ -22,6 +21,9 @@ from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.unicode import normalize
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class Tfidf:
     @classmethod
     def fit_transform(
         cls, texts: Iterable[str], config: TfidfConfig | None = None
-    ) -> tuple["Tfidf", csr_array]:
+    ) -> tuple["Tfidf", "csr_array"]:
         """Learns the vocabulary and idf from the texts, and gives their rows too."""
         texts, config = as_texts(texts), config or TfidfConfig()
         if not texts:
@@ -135,7 +137,7 @@ class Tfidf:
         )
         return tfidf, tfidf._matrix(_concatenate(in_threads(tfidf._weigh, counts)))
 
-    def transform(self, texts: Iterable[str] | str) -> csr_array:
+    def transform(self, texts: Iterable[str] | str) -> "csr_array":
         """[texts, features]. N-grams that are not in the vocabulary are passed over."""
         return self._matrix(self.rows(as_texts(texts)))
 
@@ -165,7 +167,9 @@ class Tfidf:
         values /= np.repeat((totals * kinds_present[has_any]) ** (1 / power), lengths[has_any])
         return Rows(values, counts.columns, counts.starts[::kinds])
 
-    def _matrix(self, rows: Rows) -> csr_array:
+    def _matrix(self, rows: Rows) -> "csr_array":
+        from scipy.sparse import csr_array  # slow to import, and only some callers need it
+
         return csr_array(tuple(rows), shape=(len(rows.starts) - 1, len(self)))
 
 

@@ -32,7 +32,19 @@ def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
     if mesh is None:
         return tree
     everywhere = NamedSharding(mesh, PartitionSpec())
-    return jax.device_put(jax.device_get(tree) if mesh.is_multi_process else tree, everywhere)
+    if not mesh.is_multi_process:
+        return jax.device_put(tree, everywhere)
+
+    def is_placed(leaf: Any) -> bool:
+        return isinstance(leaf, jax.Array) and leaf.sharding.device_set == everywhere.device_set
+
+    # Every process has the same values, and a compiled function takes such host arrays as whole.
+    on_host = jax.tree.map(lambda leaf: leaf if is_placed(leaf) else jax.device_get(leaf), tree)
+    return jax.jit(_unchanged, out_shardings=everywhere)(on_host)
+
+
+def _unchanged(tree: PyTree) -> PyTree:
+    return tree
 
 
 def on_one_device(tree: PyTree) -> PyTree:
