@@ -33,7 +33,7 @@ class HeldOut(Callback):
     def __init__(
         self, loss: Loss, rows: csr_array, targets: np.ndarray, weights: np.ndarray
     ) -> None:
-        self.weights = weights
+        self._weights = weights
         self._loss, self._rows, self._targets = loss, rows, targets
         self._probe: csr_array | None = None
         self._logits = self._probe_logits = np.zeros(0)
@@ -67,5 +67,5 @@ class HeldOut(Callback):
         return result
 
     def calibration(self, labels: LabelSet) -> Calibration:
-        found = calibrate(self._logits, self._targets, self.weights, labels)
+        found = calibrate(self._logits, self._targets, self._weights, labels)
         return dataclasses.replace(found, scale=found.scale / self._growth)

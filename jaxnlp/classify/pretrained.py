@@ -1,7 +1,7 @@
 """Starting a bag model's table from word vectors."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,12 +25,13 @@ class WordVectors(Protocol):
     def matrix(self) -> np.ndarray: ...
 
 
-def with_vectors(tfidf: Tfidf, vectors: WordVectors) -> tuple[Tfidf, np.ndarray, np.ndarray]:
-    """Adds the vectors' words to the features, so that words unseen in training count too.
+class PretrainedRows(NamedTuple):
+    columns: np.ndarray  # the features that have a vector
+    vectors: np.ndarray
 
-    Returns:
-        The new features, the columns that have a vector, and those vectors.
-    """
+
+def with_vectors(tfidf: Tfidf, vectors: WordVectors) -> tuple[Tfidf, PretrainedRows]:
+    """Adds the vectors' words to the features, so that words unseen in training count too."""
     if tfidf.config.words is None or tfidf.config.words.smallest > 1:
         raise JaxnlpError("word vectors need single words among the features")
     words = normalize(vectors.words, tfidf.config.lowercase)
@@ -45,4 +46,6 @@ def with_vectors(tfidf: Tfidf, vectors: WordVectors) -> tuple[Tfidf, np.ndarray,
     idf = np.insert(tfidf.idf, len(old), np.full(len(all_names) - len(old), tfidf.idf.max()))
     columns = [column for column, name in enumerate(all_names) if name in rows]
     grown = Tfidf(tfidf.config, (Vocabulary.from_names(old.ngrams, all_names), *others), idf)
-    return grown, np.array(columns), vectors.matrix[[rows[all_names[c]] for c in columns]]
+    return grown, PretrainedRows(
+        np.array(columns), vectors.matrix[[rows[all_names[c]] for c in columns]]
+    )

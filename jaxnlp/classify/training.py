@@ -18,7 +18,7 @@ from jaxnlp.classify.held_out import HeldOut, as_if_unseen
 from jaxnlp.classify.labels import ClassWeight, LabelSet, as_examples, select
 from jaxnlp.classify.objective import Loss, with_penalties
 from jaxnlp.classify.padding import padded_classes, round_up, unpad
-from jaxnlp.classify.pretrained import WordVectors, with_vectors
+from jaxnlp.classify.pretrained import PretrainedRows, WordVectors, with_vectors
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.splits import hold_out
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
@@ -90,8 +90,9 @@ def train(
 
     config = features or architecture.default_features(texts, len(label_set))
     tfidf, matrix = Tfidf.fit_transform(texts, config)
+    pretrained = None
     if vectors is not None:
-        tfidf, known_columns, known_vectors = with_vectors(tfidf, vectors)
+        tfidf, pretrained = with_vectors(tfidf, vectors)
         matrix = tfidf.transform(texts)
     size = batch_size or int(np.clip(len(texts) // FEWEST_BATCHES, 8, BATCH_SIZE)) // microbatches
     source = batches.prepare(matrix, targets, weights, max(1, size), late)
@@ -109,16 +110,12 @@ def train(
     )
 
     loss = Loss(architecture, len(label_set))
+    held_out = None
     if unseen:
-        rows, unseen_targets = tfidf.transform(unseen[0]), unseen[1]
-        held_out = HeldOut(loss, rows, unseen_targets, np.ones(len(unseen_targets), np.float32))
-        validation_source = batches.prepare(rows, unseen_targets, held_out.weights, 1024)
-        scoring = Validation(
-            dataclasses.replace(loss, is_training=False), validation_source, mesh=mesh
-        )
-        callbacks = [scoring, *callbacks, held_out]
+        validating, held_out = _validation_callbacks(loss, tfidf, *unseen, mesh)
+        callbacks = [validating, *callbacks, held_out]
     elif late:
-        rows = matrix[-late:] if vectors is not None else as_if_unseen(matrix, late, config.shares)
+        rows = matrix[-late:] if pretrained else as_if_unseen(matrix, late, config.shares)
         held_out = HeldOut(loss, rows, targets[-late:], weights[-late:])
         held_out.joins_after(early_epochs * steps_per_epoch, probe=matrix[:late])
         callbacks = [*callbacks, held_out]
@@ -126,17 +123,9 @@ def train(
 
     width = padded_classes(len(label_set))
     table = Table(architecture.table, "inputs.features", batches.NO_FEATURE, distinct=True)
-    start = architecture.start(round_up(len(tfidf)), width, seed)
-    if label_set.is_multiple:
-        # Most labels are absent from most texts. Learning that would use up Adagrad's long steps.
-        present = (targets.sum(0) + 0.5) / (len(targets) + 1)
-        bias = np.pad(np.log(present / (1 - present)), (0, width - len(present)))
-        start[-1] = start[-1].replace(bias=bias.astype(np.float32))
-    if vectors is not None:
-        start[0].weight[known_columns] = known_vectors
     result = fit(
         loss,
-        architecture.from_layers(start),
+        _first_params(architecture, len(tfidf), width, targets, pretrained, seed),
         optimizer or _default_optimizer(architecture, width, epochs * steps_per_epoch),
         source,
         epochs=epochs,
@@ -151,7 +140,7 @@ def train(
         mesh=mesh,
     )
 
-    found = held_out.calibration(label_set) if unseen or late else None
+    found = held_out.calibration(label_set) if held_out else None
     if found and calibrate:
         label_set = dataclasses.replace(label_set, threshold=found.threshold)
     scale = found.scale if found and calibrate else 1.0
@@ -159,6 +148,34 @@ def train(
     params = jax.device_put(architecture.from_layers(layers))
     record = TrainingRecord.of(result, len(texts), found)
     return Classifier(architecture, params, tfidf, label_set, record)
+
+
+def _validation_callbacks(
+    loss: Loss, tfidf: Tfidf, texts: list[str], targets: np.ndarray, mesh: Mesh | None
+) -> tuple[Validation, HeldOut]:
+    rows, weights = tfidf.transform(texts), np.ones(len(texts), np.float32)
+    source = batches.prepare(rows, targets, weights, batch_size=1024)
+    validating = Validation(dataclasses.replace(loss, is_training=False), source, mesh=mesh)
+    return validating, HeldOut(loss, rows, targets, weights)
+
+
+def _first_params(
+    architecture: Architecture,
+    features: int,
+    width: int,
+    targets: np.ndarray,
+    pretrained: PretrainedRows | None,
+    seed: int,
+) -> Any:
+    layers = architecture.start(round_up(features), width, seed)
+    if targets.ndim == 2:
+        # Most labels are absent from most texts. Learning that would use up Adagrad's long steps.
+        present = (targets.sum(0) + 0.5) / (len(targets) + 1)
+        bias = np.pad(np.log(present / (1 - present)), (0, width - len(present)))
+        layers[-1] = layers[-1].replace(bias=bias.astype(np.float32))
+    if pretrained:
+        layers[0].weight[pretrained.columns] = pretrained.vectors
+    return architecture.from_layers(layers)
 
 
 def _architecture(model: str | Architecture, vectors: WordVectors | None) -> Architecture:

@@ -1,104 +1,23 @@
 """`jaxnlp classify ...`"""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from cyclopts import App, Group, Parameter
 
+from jaxnlp.cli.classify_options import Training
 from jaxnlp.cli.inputs import text_source
 from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.cli.running import Running
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.files.options import LabelOptions, TableOptions
+from jaxnlp.files import LabelledTexts, LabelOptions, TableOptions, read_labelled
 from jaxnlp.files.table_output import OutputFormat, printable
-
-if TYPE_CHECKING:
-    from jaxnlp.files import LabelledTexts
 
 app = App(name="classify", help="Train a text classifier, and use it.")
 
 _READING = Parameter(name="*", group=Group("Reading the file", sort_key=2))
 Reading: TypeAlias = Annotated[TableOptions | None, _READING]
 ReadingLabels: TypeAlias = Annotated[LabelOptions | None, _READING]
-
-
-@Parameter(name="*", group=Group("Training", sort_key=1))
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Training:
-    """How to train.
-
-    Attributes:
-        model: The kind of model.
-        hidden: The MLP's hidden layers, such as 128,64.
-        activation: The MLP's activation.
-        dropout: The share of the MLP's hidden units dropped in training.
-        l2: Logistic regression's weight penalty.
-        dim: The size of a bag model's embeddings.
-        vectors: Word vectors for a bag model to start from: a saved folder or a file.
-        words: The sizes of word n-grams, such as 1-2, or none.
-        characters: The sizes of character n-grams, such as 3-5, or none.
-        balanced: Give every class the same total weight.
-        epochs: Passes over the data; 3 by default, or more for a small set.
-        seed: For shuffling, splitting and the first weights.
-    """
-
-    model: Literal["logistic", "mlp", "bag"] = "logistic"
-    hidden: str | None = None
-    activation: Literal["relu", "tanh", "sigmoid", "identity"] | None = None
-    dropout: float | None = None
-    l2: float | None = None
-    dim: int | None = None
-    vectors: str | None = None
-    words: str | None = None
-    characters: str | None = None
-    balanced: Annotated[bool, Parameter(negative=())] = False
-    epochs: int | None = None
-    seed: int = 0
-
-    def arguments(self, data: "LabelledTexts") -> dict[str, Any]:
-        """The keywords for `classify.train`."""
-        from jaxnlp.classify.architectures import ARCHITECTURES
-        from jaxnlp.text import Characters, Words
-
-        hidden = self.hidden and _numbers("--hidden", self.hidden, ",")
-        given: dict[str, Any] = {"hidden": hidden, "activation": self.activation}
-        given |= {"dropout": self.dropout, "l2": self.l2, "dim": self.dim}
-        options = {name: value for name, value in given.items() if value is not None}
-        kind = ARCHITECTURES[self.model]
-        if unused := options.keys() - {field.name for field in dataclasses.fields(kind)}:
-            raise JaxnlpError(f"--{min(unused)} does not apply to --model {self.model}")
-        model, features = kind(**options), None
-        for name, ngrams, sizes in (
-            ("words", Words, self.words),
-            ("characters", Characters, self.characters),
-        ):
-            if sizes is not None:
-                features = features or model.default_features(data.texts, classes=1)
-                ends = () if sizes.lower() == "none" else _numbers(f"--{name}", sizes, "-")
-                features = dataclasses.replace(
-                    features, **{name: ngrams(ends[0], ends[-1]) if ends else None}
-                )
-        return {
-            "model": model,
-            "features": features,
-            "vectors": _load_vectors(self.vectors) if self.vectors else None,
-            "class_weight": "balanced" if self.balanced else None,
-            "epochs": self.epochs,
-            "seed": self.seed,
-        }
-
-
-def _load_vectors(path: str) -> Any:
-    from jaxnlp import embed
-
-    return embed.load(path)
-
-
-def _numbers(option: str, text: str, separator: str) -> tuple[int, ...]:
-    parts = [part.strip() for part in text.split(separator)]
-    if not all(part.isdecimal() for part in parts):
-        raise JaxnlpError(f"{option} takes whole numbers joined by {separator!r}; got {text!r}")
-    return tuple(map(int, parts))
 
 
 @app.command(sort_key=0)
@@ -123,7 +42,6 @@ def train(
         patience: Stop when the validation accuracy has not risen for so many epochs.
     """
     from jaxnlp import classify
-    from jaxnlp.files import read_labelled
     from jaxnlp.training import EarlyStopping
 
     if patience is not None and validation is None:
@@ -171,7 +89,7 @@ def train(
 
 
 def _score_small_set(
-    examples: "LabelledTexts", measure: str, arguments: dict[str, Any]
+    examples: LabelledTexts, measure: str, arguments: dict[str, Any]
 ) -> tuple[float | None, int]:
     import jax
 
@@ -247,7 +165,6 @@ def evaluate(
         report: An .html file to write, with charts, n-grams and the most confident mistakes.
     """
     from jaxnlp import classify
-    from jaxnlp.files import read_labelled
 
     if report is not None and not report.lower().endswith((".html", ".htm")):
         raise JaxnlpError(f"the report's name must end in .html; got {report}")
@@ -279,7 +196,6 @@ def cross_validate(
         folds: How many parts to split them into.
     """
     from jaxnlp import classify
-    from jaxnlp.files import read_labelled
 
     examples = read_labelled(data, reading)
     arguments = (training or Training()).arguments(examples)
@@ -310,7 +226,6 @@ def explain(
         tfidf: Labelled texts; lists each label's n-grams of highest mean TF-IDF in them.
     """
     from jaxnlp import classify
-    from jaxnlp.files import read_labelled
     from jaxnlp.files.streams import input_file
 
     if text is not None and tfidf:

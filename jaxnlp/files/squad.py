@@ -42,7 +42,7 @@ def read_questions(path: PathLike) -> list[Question]:
                 )
             except KeyError as error:
                 raise FileError(f"{table.place(row)}: {error} is missing") from error
-            except (TypeError, ValueError, AttributeError) as error:
+            except (TypeError, ValueError, AttributeError, OverflowError) as error:
                 raise FileError(f"{table.place(row)}: not in SQuAD's form: {error}") from error
     if not questions:
         raise FileError(f"{table.name} holds no questions")

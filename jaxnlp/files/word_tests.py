@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
 from jaxnlp.errors import FileError
@@ -69,7 +70,7 @@ def _pair(fields: list[str]) -> WordPair | None:
 
 def _number(field: str) -> float | None:
     try:
-        number = float(field.replace(",", "."))
+        number = float(unicodedata.normalize("NFKC", field).replace(",", "."))
     except ValueError:
         return None
     return number if math.isfinite(number) else None

@@ -110,9 +110,14 @@ def test_scores_equal_the_official_script_on_real_answers(data_folder):
     # The official script for SQuAD 2.0 drops a right answer that is only punctuation.
     questions = [q for q in questions if "." not in q.answers]
     starts = [max(0, q.starts[0] - 4) if q.answers else 0 for q in questions]
-    guesses = [q.context[i : i + len(q.question) % 30] for q, i in zip(questions, starts, strict=True)]
+    guesses = [
+        q.context[i : i + len(q.question) % 30] for q, i in zip(questions, starts, strict=True)
+    ]
     expected = metrics.squad(
-        [{"id": q.id, "prediction_text": guess} for q, guess in zip(questions, guesses, strict=True)],
+        [
+            {"id": q.id, "prediction_text": guess}
+            for q, guess in zip(questions, guesses, strict=True)
+        ],
         [{"id": q.id, "answers": {"text": list(q.answers) or [""]}} for q in questions],
     )
     found = scores.score(questions, guesses)
