@@ -19,6 +19,8 @@ def run(tmp_path):
 
 @pytest.mark.parametrize("script", ["new_model.py", "flax_module.py", "own_loop.py"])
 def test_the_examples_learn(script, run):
+    if script == "flax_module.py":  # Flax 0.12.12's NNX does not import beside JAX 0.12.2
+        pytest.importorskip("flax.nnx", exc_type=ImportError)
     assert float(run(script).split()[-1]) > 0.9
 
 
