@@ -1,5 +1,6 @@
 """Sparse rows as microbatches of one shape, each with the table rows that it touches."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,9 @@ from jaxnlp.training import Microbatches, epoch_order
 
 NO_FEATURE = -1
 _ENTRIES_PER_TASK = 1 << 17
+MOST_ENTRIES_KEPT = (
+    1 << 24
+)  # batches take over twice the matrix's memory, so more are made when read
 
 
 class Batch(NamedTuple):
@@ -25,12 +29,13 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Prepared:
-    """A `Source` of microbatches made in advance, read in a new order each epoch.
+    """A `Source` of fixed microbatches, read in a new order each epoch.
 
     For the first `early_epochs`, repeats of the others stand in for the last `late` of them.
     """
 
-    microbatches: Microbatches
+    microbatches: "Microbatches | _OnDemand"
+    count: int
     late: int = 0
     early_epochs: int = 0
     describe: Callable[[], dict[str, Any]] = dict
@@ -41,7 +46,7 @@ class Prepared:
         return self.describe()
 
     def __len__(self) -> int:
-        return len(self.microbatches.weights)
+        return self.count
 
     def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
         available = len(self) - self.late * (epoch < self.early_epochs)
@@ -55,7 +60,12 @@ def prepare(
     """Batches of neighbouring rows. The last `late` rows share none with the rest."""
     early = len(targets) - late
     cuts = _cut_into_batches(matrix.indptr, batch_size, early)
-    return Prepared(_make_microbatches(matrix, targets, weights, cuts), int((cuts > early).sum()))
+    count, maker = len(cuts) - 1, _OnDemand(matrix, targets, weights, cuts)
+    if matrix.nnz <= MOST_ENTRIES_KEPT:
+        return Prepared(maker[np.arange(count)], count, int((cuts > early).sum()))
+    groups = np.array_split(np.arange(count), count // 16 + 1)
+    features = max(maker[group].batch.inputs.features.shape[1] for group in groups)
+    return Prepared(dataclasses.replace(maker, features=features), count, int((cuts > early).sum()))
 
 
 def _cut_into_batches(starts: np.ndarray, batch_size: int, fixed_cut: int) -> np.ndarray:
@@ -72,22 +82,32 @@ def _cut_into_batches(starts: np.ndarray, batch_size: int, fixed_cut: int) -> np
     return np.unique(cuts)
 
 
-def _make_microbatches(
-    matrix: csr_array, targets: np.ndarray, weights: np.ndarray, cuts: np.ndarray
-) -> Microbatches:
-    """One microbatch for the rows between each two cuts."""
-    rows = cuts[:-1, None] + np.arange(round_up(np.diff(cuts).max()) + 1)
-    is_real = rows[:, :-1] < cuts[1:, None]
-    rows = np.minimum(rows, cuts[1:, None])
-    examples = np.minimum(rows[:, :-1], cuts[1:, None] - 1)
-    inputs = _compact(matrix, matrix.indptr[rows])
-    return Microbatches(Batch(inputs, targets[examples]), weights[examples] * is_real)
+@dataclass(frozen=True)
+class _OnDemand:
+    """Makes microbatches by number, each of the rows between two cuts."""
+
+    matrix: csr_array
+    targets: np.ndarray
+    weights: np.ndarray
+    cuts: np.ndarray
+    features: int = 0  # the room for features in each, at least
+
+    def __getitem__(self, numbers: np.ndarray) -> Microbatches:
+        first, end = self.cuts[numbers, None], self.cuts[numbers + 1, None]
+        rows = first + np.arange(round_up(np.diff(self.cuts).max()) + 1)
+        examples = np.minimum(rows[:, :-1], end - 1)
+        slots = round_up(np.diff(self.matrix.indptr[self.cuts]).max())
+        inputs = _compact(
+            self.matrix, self.matrix.indptr[np.minimum(rows, end)], slots, self.features
+        )
+        weights = self.weights[examples] * (rows[:, :-1] < end)
+        return Microbatches(Batch(inputs, self.targets[examples]), weights)
 
 
-def _compact(matrix: csr_array, bounds: np.ndarray) -> CompactRows:
+def _compact(matrix: csr_array, bounds: np.ndarray, slots: int, room: int) -> CompactRows:
     """`bounds` is [batches, rows + 1]: where each row of each batch starts in the matrix."""
     starts = (bounds - bounds[:, :1]).astype(np.int32)
-    shape = len(starts), round_up(starts.max())
+    shape = len(starts), slots
 
     def blank(starts: np.ndarray) -> SparseRows:
         return SparseRows(np.zeros(shape, np.float32), np.zeros(shape, np.int32), starts)
@@ -97,16 +117,17 @@ def _compact(matrix: csr_array, bounds: np.ndarray) -> CompactRows:
 
     def fill(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         part = slice(first, first + together)
-        entries = slice(bounds[part][0, 0], bounds[part][-1, -1])
-        by_row, by_column = jax.tree.map(lambda array: array[part], (rows, transposed))
-        return _fill(
-            by_row, by_column, matrix.data[entries], matrix.indices[entries], matrix.shape[1]
+        values, columns = (
+            np.concatenate([array[row[0] : row[-1]] for row in bounds[part]])
+            for array in (matrix.data, matrix.indices)
         )
+        by_row, by_column = jax.tree.map(lambda array: array[part], (rows, transposed))
+        return _fill(by_row, by_column, values, columns, matrix.shape[1])
 
     counts, used, used_starts = map(
         np.concatenate, zip(*in_threads(fill, range(0, shape[0], together)), strict=True)
     )
-    is_used = np.arange(round_up(counts.max(), bits=5) + 1) < counts[:, None]
+    is_used = np.arange(max(room, round_up(counts.max(), bits=5)) + 1) < counts[:, None]
     features = np.full(is_used[:, :-1].shape, NO_FEATURE, np.int32)
     features[is_used[:, :-1]] = used
     column_starts = np.repeat(starts[:, -1:], is_used.shape[1], axis=1)

@@ -97,7 +97,9 @@ def train(
     size = batch_size or int(np.clip(len(texts) // FEWEST_BATCHES, 8, BATCH_SIZE)) // microbatches
     source = batches.prepare(matrix, targets, weights, max(1, size), late)
     if l2 := getattr(architecture, "l2", 0):
-        source = dataclasses.replace(source, microbatches=with_penalties(source.microbatches, l2))
+        source = dataclasses.replace(
+            source, microbatches=with_penalties(source.microbatches[np.arange(len(source))], l2)
+        )
     steps_per_epoch = math.ceil(len(source) / microbatches)
     epochs = epochs or max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / steps_per_epoch))
     # With a single epoch there is no later one to join, so every example is early.

@@ -6,7 +6,7 @@ Each kind of n-gram is scaled to the same length, and the whole row to length 1.
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -24,6 +24,8 @@ from jaxnlp.text.vocabulary import Candidates, Vocabulary
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+MOST_CHUNKS_KEPT = 64  # tokenised in memory while the vocabulary is learnt
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,8 @@ class Tfidf:
             vocabularies,
             np.ones(len(idf), np.float32) if config.shares else idf.astype(np.float32),
         )
-        return tfidf, tfidf._matrix(_concatenate(in_threads(tfidf._weigh, counts)))
+        _replace_each(counts, tfidf._weigh)
+        return tfidf, tfidf._matrix(_concatenate(counts))
 
     def transform(self, texts: Iterable[str] | str) -> "csr_array":
         """[texts, features]. N-grams that are not in the vocabulary are passed over."""
@@ -198,21 +201,50 @@ def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence
     return Rows(counts, columns, codes.searchsorted(row_codes.ravel()[: texts * len(sizes) + 1]))
 
 
+@dataclass(frozen=True)
+class _CutWhenAsked:
+    """Stands for a list of each chunk's units, which would take too much memory."""
+
+    kind: Ngrams
+    chunks: Sequence[Sequence[str]]
+    lowercase: bool
+
+    def __len__(self) -> int:
+        return len(self.chunks)
+
+    def __getitem__(self, number: int) -> Units:
+        return self.kind.units(normalize(self.chunks[number], self.lowercase))
+
+
+def _replace_each(parts: list[Rows], change: Callable[[Rows], Rows]) -> None:
+    """In place, so that the old and the new are never all in memory together."""
+
+    def replace(i: int) -> None:
+        parts[i] = change(parts[i])
+
+    in_threads(replace, range(len(parts)))
+
+
 def _learn_vocabularies(
     texts: Sequence[str], config: TfidfConfig
 ) -> tuple[tuple[Vocabulary, ...], np.ndarray, list[Rows]]:
     """The vocabularies, each feature's document frequency, and each chunk's counts."""
-    chunks = in_threads(config.units, split_into_chunks(texts))
+    chunks = split_into_chunks(texts)
+    by_kind: list[Any] = [_CutWhenAsked(kind, chunks, config.lowercase) for kind in config.ngrams]
+    if len(chunks) <= MOST_CHUNKS_KEPT:
+        by_kind = list(zip(*in_threads(config.units, chunks), strict=True))
     shortlist = config.max_features if config.max_df == 1 else None
     candidates = [
-        Candidates(kind, [units[i] for units in chunks], config.min_df, shortlist)
-        for i, kind in enumerate(config.ngrams)
+        Candidates(kind, units, config.min_df, shortlist)
+        for kind, units in zip(config.ngrams, by_kind, strict=True)
     ]
     sizes = [len(each.keys) for each in candidates]
     frequencies = np.zeros(sum(sizes), np.intp)
 
     def count(chunk: int) -> Rows:
-        return _count(chunks[chunk], [each.find(chunk) for each in candidates], sizes)
+        units = [each[chunk] for each in by_kind]
+        places = [each.find(chunk, part) for each, part in zip(candidates, units, strict=True)]
+        return _count(units, places, sizes)
 
     counts = in_threads(count, range(len(chunks)))
     for part in counts:
@@ -229,7 +261,7 @@ def _learn_vocabularies(
             part = part.keep(is_kept.take(part.columns).nonzero()[0])
             return part._replace(columns=renumbered.take(part.columns))
 
-        counts = in_threads(renumber, counts)
+        _replace_each(counts, renumber)
     return vocabularies, frequencies[is_kept], counts
 
 

@@ -56,24 +56,26 @@ class Candidates:
         self._ngrams, self._chunks = ngrams, chunks
         enough = max(2, min_count)
 
-        def sorted_keys(units: Units) -> np.ndarray:
+        def sorted_keys(units: Units) -> tuple[np.ndarray, int]:
             keys = units.ngram_keys(ngrams.smallest, ngrams.largest).ravel()
             keys.sort()
-            return _first_few_of_each(keys[keys.searchsorted(np.uint64(NO_KEY), "right") :], enough)
+            real = keys[keys.searchsorted(np.uint64(NO_KEY), "right") :]
+            return _first_few_of_each(real, enough), len(keys)
 
-        keys = np.concatenate(in_threads(sorted_keys, chunks))
+        parts, lengths = zip(*in_threads(sorted_keys, chunks), strict=True)
+        keys = np.concatenate(parts)
+        del parts
         keys.sort()
         self.keys = _first_few_of_each(keys.compress(_is_repeated(keys, enough)), 1)
         if min_count == 1 and (max_features is None or len(self.keys) < max_features):
             self.keys = _first_few_of_each(keys, 1)
         self.index = KeyIndex(self.keys)
-        sizes = ngrams.largest - ngrams.smallest + 1
-        self._chunk_starts = np.cumsum([0, *(sizes * len(units.values) for units in chunks)])
+        self._chunk_starts = np.cumsum([0, *lengths])
         self._examples = np.zeros(len(self.keys) + 1, np.intp)
 
-    def find(self, chunk: int) -> np.ndarray:
+    def find(self, chunk: int, units: Units) -> np.ndarray:
         """[sizes, units]: the places of a chunk's n-grams. Notes where each can be read."""
-        keys = self._chunks[chunk].ngram_keys(self._ngrams.smallest, self._ngrams.largest)
+        keys = units.ngram_keys(self._ngrams.smallest, self._ngrams.largest)
         places = self.index.find(keys)
         # Threads may overwrite each other here, but every occurrence is spelt the same.
         self._examples.put(places, np.arange(*self._chunk_starts[chunk : chunk + 2]), mode="clip")

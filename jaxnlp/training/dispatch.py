@@ -18,7 +18,7 @@ from jaxnlp.training.tables import Table
 from jaxnlp.training.trees import PyTree
 
 MOST_STEPS = 256
-MOST_BYTES = 8 << 20
+MOST_BYTES = 2 << 20  # of data in a dispatch; more would fall out of the cache
 AIM_SECONDS = 0.2
 
 Dispatch: TypeAlias = Callable[[TrainState, Microbatches, int], tuple[TrainState, StepInfo]]

@@ -182,3 +182,11 @@ def test_any_column_of_texts_and_labels_will_do():
 def test_mistakes_are_named(texts, labels, options, message):
     with pytest.raises(JaxnlpError, match=message):
         classify.train(texts, labels, **options)
+
+
+def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
+    texts, labels = topic_texts(2000, noise=0.3)
+    expected = classify.train(texts, labels).predict_proba(texts)
+    monkeypatch.setattr(classify.batches, "MOST_ENTRIES_KEPT", 0)
+    monkeypatch.setattr("jaxnlp.text.tfidf.MOST_CHUNKS_KEPT", 0)
+    np.testing.assert_array_equal(classify.train(texts, labels).predict_proba(texts), expected)
