@@ -2,7 +2,7 @@
 
     python experiments/question_answering.py [walk] [gap] [fine-tune] [--questions 400]
 
-`fine-tune` takes most of an hour on two CPU cores, and saves its model in --out.
+`fine-tune` takes about half an hour on two CPU cores, and saves its model in --out.
 """
 
 import argparse

@@ -9,8 +9,10 @@ the training set and leaves the test set unread; defaults are chosen with it.
 import argparse
 import tempfile
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import count
+from multiprocessing import get_context
 
 import numpy as np
 from classifier_peers import PEERS
@@ -80,7 +82,11 @@ def main() -> None:
         is_long = np.mean(list(map(len, train.texts))) > 400
         # Character n-grams of long texts take these peers minutes.
         peers = [peer for peer in PEERS if not (arguments.no_peers or (is_long and "char" in peer))]
-        rows += [measure_peer(peer, train, test) for peer in peers]
+        rows += [measure_peer(peer, train, test) for peer in peers if "fastText" not in peer]
+        # fastText reads memory that it never set, which only a new process has all zero.
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            fresh = (pool.submit(measure_peer, p, train, test) for p in peers if "fastText" in p)
+            rows += [job.result() for job in fresh]
         header = [name, "Fit (s)", "Predict (s)", "Accuracy", "Calibration error", "Seeds"]
         print(f"\n{markdown_table(header, rows)}")
         with tempfile.TemporaryDirectory() as folder:
