@@ -20,6 +20,8 @@ def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
     require_count("process_id", process_id, minimum=0, maximum=processes - 1)
     if not coordinator.rpartition(":")[2].isdecimal() or ":" not in coordinator:
         raise JaxnlpError(f"the coordinator must be host:port; got {coordinator!r}")
+    # That service catches SIGTERM and lets the process run on; `Checkpoints` does its job.
+    jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(
         coordinator,
         processes,
