@@ -40,14 +40,14 @@ def require_writable(folder: Path) -> None:
         )
 
 
-def _checkpointer() -> Any:
+def _checkpointer(*, use_ocdbt: bool = True) -> Any:
     import orbax.checkpoint as ocp
 
     # Every array is whole in each process, so each reads and writes on its own.
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
     options = {"multiprocessing_options": alone} if jax.process_count() > 1 else {}
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**options), **options)
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_ocdbt=use_ocdbt, **options), **options)
 
 
 def _on_host(tree: PyTree) -> dict[str, np.ndarray]:
@@ -77,7 +77,8 @@ def save(folder: Path, run: Run, state: TrainState) -> None:
         partial.mkdir(parents=True)
         # Numbered, since orbax gives names a meaning; and it refuses empty arrays.
         numbered = {str(i): array for i, array in enumerate(arrays.values()) if array.size}
-        _checkpointer().save(partial / "arrays", numbered)
+        # To finish an OCDBT store, orbax globs its path unescaped: "[" would leave it unreadable.
+        _checkpointer(use_ocdbt="[" not in str(partial)).save(partial / "arrays", numbered)
         with write_text(partial / "run.json") as file:
             json.dump(fields, file, default=float)
         partial.rename(target)

@@ -86,6 +86,12 @@ def test_saved_on_four_devices_and_resumed_on_one(tmp_path):
     )
 
 
+def test_a_folder_with_brackets_in_its_name_can_be_restored(tmp_path):
+    saver = Checkpoints(tmp_path / "[2026] runs" / "first")
+    state = run(saver, steps=2).state
+    np.testing.assert_array_equal(saver.restore(state).params["head"], state.params["head"])
+
+
 def test_the_best_is_kept_beside_the_latest_two(tmp_path):
     saver = Checkpoints(tmp_path, every=6)
     result = run(saver, steps=90)
@@ -204,6 +210,16 @@ def loopback():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def test_sigterm_still_ends_a_process_that_has_joined_hosts(tmp_path):
+    (tmp_path / "joined.py").write_text(
+        "import signal\n"
+        "from jaxnlp.training import join_hosts\n"
+        f"join_hosts({loopback()!r}, 1, 0)\n"
+        "signal.raise_signal(signal.SIGTERM)\n"
+    )
+    assert finish(start(module="joined", cwd=tmp_path)) == -signal.SIGTERM
 
 
 @pytest.mark.heavy
