@@ -18,14 +18,8 @@ TOKENIZER_FILES = (
     "merges.txt",
     "sentencepiece.bpe.model",
 )
-_WANTED = [
-    "config.json",
-    "README.md",
-    WEIGHTS,
-    WEIGHTS_INDEX,
-    "model-*.safetensors",
-    *TOKENIZER_FILES,
-]
+_SHARDS = "model-*.safetensors"
+_WANTED = ["config.json", "README.md", WEIGHTS, WEIGHTS_INDEX, _SHARDS, *TOKENIZER_FILES]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -61,4 +55,8 @@ def _is_complete(folder: Path) -> bool:
 
     # Without its settings, a bare vocabulary may be only half of a download.
     is_bare = has("vocab.txt") or has("vocab.json", "merges.txt")
-    return has(WEIGHTS) and (has("tokenizer.json") or (is_bare and has("tokenizer_config.json")))
+    has_tokenizer = has("tokenizer.json") or (is_bare and has("tokenizer_config.json"))
+    # A shard's name says how many there are: model-00001-of-00003.safetensors.
+    shards = [path.stem for path in folder.glob(_SHARDS)]
+    has_shards = has(WEIGHTS_INDEX) and any(s.endswith(f"-of-{len(shards):05}") for s in shards)
+    return has_tokenizer and (has(WEIGHTS) or has_shards)
