@@ -12,6 +12,12 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from jaxnlp.errors import ModelError, notify
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# The names in tokenizer_config.json, and `BertNormalizer`'s for them.
+_NORMALIZER_SETTINGS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 
 
 class Encoded(NamedTuple):
@@ -55,6 +61,7 @@ class TextTokenizer:
         settings = json.loads(files.get("tokenizer_config.json", b"{}"))
         try:
             tokenizer = _build(files, settings)
+            _configure_normalizer(tokenizer, settings)
         except ModelError:
             raise
         except Exception as error:  # the library raises nothing narrower
@@ -84,14 +91,7 @@ class TextTokenizer:
 
 def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
     if "tokenizer.json" in files:
-        tokenizer = Tokenizer.from_buffer(files["tokenizer.json"])
-        # As in transformers, this setting outranks the stored normaliser.
-        if (
-            isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
-            and "do_lower_case" in settings
-        ):
-            tokenizer.normalizer.lowercase = bool(settings["do_lower_case"])
-        return tokenizer
+        return Tokenizer.from_buffer(files["tokenizer.json"])
     if "vocab.txt" in files:
         tokenizer = _word_pieces(files["vocab.txt"].decode("utf-8-sig"), settings)
     elif {"vocab.json", "merges.txt"} <= files.keys():
@@ -109,23 +109,28 @@ def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
     return tokenizer
 
 
+def _configure_normalizer(tokenizer: Tokenizer, settings: dict[str, Any]) -> None:
+    """As in transformers, tokenizer_config.json outranks what tokenizer.json stores."""
+    if isinstance(tokenizer.normalizer, normalizers.BertNormalizer):
+        for setting, attribute in _NORMALIZER_SETTINGS.items():
+            if settings.get(setting) is not None:
+                setattr(tokenizer.normalizer, attribute, bool(settings[setting]))
+
+
 def _word_pieces(text: str, settings: dict[str, Any]) -> Tokenizer:
     words = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
     ids = dict(zip(words, range(len(words)), strict=True))
-    is_cased = any(word != word.lower() and word.isascii() and word[0] != "[" for word in words)
+    # Markers such as [CLS], and Chinese BERT's <S> and <T>, have capitals in any vocabulary.
+    is_cased = any(
+        word != word.lower() and word.isascii() and word[0] not in "[<" for word in words
+    )
     lowercase = bool(settings.get("do_lower_case", not is_cased))
     if lowercase and is_cased:
         notify("tokenizer_config.json asks for lower case, although the vocabulary has capitals")
     tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
-    tokenizer.normalizer = normalizers.BertNormalizer(
-        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
-        strip_accents=settings.get("strip_accents"),
-        lowercase=lowercase,
-    )
-    tokenizer.pre_tokenizer, tokenizer.decoder = (
-        pre_tokenizers.BertPreTokenizer(),
-        decoders.WordPiece(),
-    )
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece()
     tokenizer.post_processor = processors.BertProcessing(
         ("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"])
     )
@@ -142,10 +147,8 @@ def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> T
         models.BPE(ids, [(a, b) for a, _, b in (line.partition(" ") for line in lines)])
     )
     space = bool(settings.get("add_prefix_space", False))
-    tokenizer.pre_tokenizer, tokenizer.decoder = (
-        pre_tokenizers.ByteLevel(add_prefix_space=space),
-        decoders.ByteLevel(),
-    )
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=space)
+    tokenizer.decoder = decoders.ByteLevel()
     tokenizer.post_processor = processors.RobertaProcessing(
         ("</s>", ids["</s>"]), ("<s>", ids["<s>"]), add_prefix_space=space
     )

@@ -10,7 +10,8 @@ import pytest
 
 from jaxnlp import qa
 from jaxnlp.errors import JaxnlpError, ModelError
-from jaxnlp.files.hub import TOKENIZER_FILES
+from jaxnlp.files.hub import TOKENIZER_FILES, checkpoint_folder
+from jaxnlp.qa.tokenizer import TextTokenizer
 from tests.qa import tiny
 
 QUESTION, CONTEXT = "Who won the prize?", "🎉🎉 The prize went to Zoë."
@@ -99,6 +100,22 @@ def test_shards_load_but_never_from_outside_the_folder(reader, tmp_path):
         qa.load(tmp_path)
 
 
+def test_cached_shards_need_no_network_unless_one_is_missing(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--someone--sharded", "a" * 40
+    snapshot = repository / "snapshots" / commit
+    snapshot.mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    shards = [f"model-0000{number}-of-00002.safetensors" for number in (1, 2)]
+    for name in ["config.json", "tokenizer.json", "model.safetensors.index.json", *shards]:
+        (snapshot / name).touch()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: "downloaded")
+    assert checkpoint_folder("someone/sharded") == snapshot
+    (snapshot / shards[0]).unlink()
+    assert checkpoint_folder("someone/sharded").name == "downloaded"
+
+
 def test_a_model_that_cannot_be_had_is_one_clear_line(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
@@ -129,6 +146,30 @@ def test_stored_limits_are_off_and_a_cased_vocabulary_stays_cased(reader, tmp_pa
     (tmp_path / "tokenizer.json").write_text(json.dumps(stored))
     (window,) = qa.load(tmp_path, window=512).tokenize("who", "to " * 500)
     assert len(window) == 504
+
+
+def pieces_of(text, files, **settings):
+    tokenizer = TextTokenizer(files | {"tokenizer_config.json": json.dumps(settings).encode()})
+    return tokenizer.pieces(tokenizer.encode([text])[0].ids)
+
+
+def test_the_markers_in_chinese_berts_vocabulary_do_not_make_it_cased():
+    assert pieces_of("Ana", {"vocab.txt": b"[UNK]\n[CLS]\n[SEP]\n<S>\n<T>\na\nana"}) == ["ana"]
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "as_stored", "as_set"),
+    [
+        ("Zoë", {"do_lower_case": True}, ["Zoë"], ["zoe"]),
+        ("Zoë", {"strip_accents": True}, ["Zoë"], ["Zoe"]),
+        ("東京", {"tokenize_chinese_chars": False}, ["東", "京"], ["東京"]),
+    ],
+)
+def test_the_normalizers_settings_outrank_tokenizer_json(text, settings, as_stored, as_set):
+    vocabulary = "[UNK]\n[CLS]\n[SEP]\na\nZoë\nZoe\nzoe\n東\n京\n東京"
+    stored = TextTokenizer({"vocab.txt": vocabulary.encode()}).files_to_save()
+    assert pieces_of(text, stored) == as_stored
+    assert pieces_of(text, stored, **settings) == as_set
 
 
 def reference_logits(model, reader, window):
