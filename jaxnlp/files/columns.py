@@ -25,7 +25,10 @@ LABEL_NAMES = _words(
     "etiqueta etiquetas clase categoria sentimiento tema classe categorie etiquette etichetta "
     "kategorie klasse метка категория 标签"
 )
-_ID_NAME = re.compile(r"(.*[\W_])?(id|idx|index|no|nr|num|row|uuid)|#|n|n[o°]|unnamed: \d+")
+_ID_NAME = re.compile(
+    r"(.*[\W_])?(id|idx|index|no|nr|num|row|uuid)|#|n|n[o°]"
+    r"|unnamed: \d+|__index_level_\d+__"  # pandas' index, in CSV and in Parquet
+)
 UNNAMED = re.compile(r"column \d+")
 
 

@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from jaxnlp.errors import FileError
+from jaxnlp.files.columns import TEXT_NAMES, fold
 from jaxnlp.files.streams import LONGEST_RECORD, InputFile
 from jaxnlp.files.table import HEAD_ROWS, Row, Table
 
@@ -33,12 +34,18 @@ def is_json_lines(source: InputFile) -> bool:
     with source.open_text() as text:
         lines = filter(str.strip, iter(lambda: text.readline(LONGEST_RECORD + 1), ""))
         first, *rest = [*islice(lines, 2)] or [""]
+    is_named_so = source.suffix in (".jsonl", ".ndjson")
     if len(first) > LONGEST_RECORD:  # a whole document may well be on one line
-        return source.suffix in (".jsonl", ".ndjson")
+        return is_named_so
     if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
         # A first record that is cut short is still a first record.
         return bool(rest) and first.strip().startswith('{"') and rest[0].startswith("{")
-    return bool(rest) or not _holds_records(parse_json(first, source.name))
+    if rest:
+        return True
+    # A lone record may hold a list of objects too, such as a question's answers.
+    only = parse_json(first, source.name)
+    has_text = any(fold(key) in TEXT_NAMES and isinstance(only[key], str) for key in only)
+    return (is_named_so and has_text) or not _holds_records(only)
 
 
 def _holds_records(document: dict[str, Any]) -> bool:

@@ -88,4 +88,6 @@ def _question(record: dict[str, Any], context: Any, place: str) -> Question:
         raise TypeError(f"question {name}, its context and its answers must be text")
     if not texts and is_impossible in ("false", "0"):
         raise ValueError(f"question {name} is marked as answerable, but has no answer")
-    return Question(question, context, tuple(texts), tuple(map(int, starts)), name)
+    # pandas writes 3 as "3.0" in a column that has gaps.
+    offsets = tuple(int(float(start)) for start in starts)
+    return Question(question, context, tuple(texts), offsets, name)

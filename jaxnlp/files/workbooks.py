@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from io import BytesIO
+from itertools import islice
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
@@ -14,6 +15,7 @@ from jaxnlp.files.streams import InputFile, reason
 from jaxnlp.files.table import Row, Table
 
 LARGEST_WORKBOOK = 2 << 30  # bytes, unpacked
+_ROWS_AT_ONCE = 256
 
 
 @contextmanager
@@ -47,13 +49,25 @@ def _grid(sheet: Any) -> Iterator[GridRow]:
     from openpyxl.utils.escape import unescape
 
     def clean(cell: Any) -> Any:
-        return (
-            cell if not isinstance(cell, str) else None if cell in ERROR_CODES else unescape(cell)
-        )
+        if not isinstance(cell, str):
+            return cell
+        if cell in ERROR_CODES:
+            return None
+        if "_x" not in cell:
+            return cell
+        # An escape is a UTF-16 unit, so the two halves of an emoji must be joined.
+        return unescape(cell).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
     sheet.reset_dimensions()  # some programs record the size wrongly
-    for number, cells in enumerate(sheet.iter_rows(values_only=True), start=1):
-        yield number, [clean(cell) for cell in cells]
+    rows = enumerate(sheet.iter_rows(values_only=True), start=1)
+    while True:
+        # openpyxl warns of drop-down lists and the like. The filter must not last over a yield.
+        with warnings.catch_warnings(action="ignore"):
+            block = list(islice(rows, _ROWS_AT_ONCE))
+        if not block:
+            return
+        for number, cells in block:
+            yield number, [clean(cell) for cell in cells]
 
 
 def read_workbook(source: InputFile, options: TableOptions) -> Table:

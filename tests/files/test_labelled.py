@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import warnings
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -80,6 +81,9 @@ SAME_AS_CLEAN = {
         About=[["Notes"], ["none"]], Data=[["Title"], [], *([None, *r] for r in SHEET)]
     ),
     "table.parquet": pd.DataFrame(RECORDS).to_parquet(),
+    "filtered.parquet": pd.DataFrame(
+        {"text": CLEAN[0], "mood": CLEAN[1]}, index=[7, 2, 9]
+    ).to_parquet(),
 }
 
 
@@ -92,6 +96,35 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(name, read):
 def test_words_that_mean_missing_elsewhere_are_kept_as_written(read):
     found = read("text,label\nnull,NA\nb,None\nc,01\nd,1\ne,very good\n")
     assert found == (["null", *"bcde"], ["NA", "None", "01", "1", "very good"])
+
+
+def test_a_lone_json_line_is_a_record_whatever_lists_it_holds(read):
+    record = {"text": "Ana won", "label": "news", "spans": [{"text": "Ana", "label": "name"}]}
+    assert read(json.dumps(record), "d.jsonl") == (["Ana won"], ["news"])
+    assert read(json.dumps({"version": "1", "data": RECORDS}), "d.jsonl") == CLEAN
+    assert read(json.dumps({"description": "Reviews", "data": RECORDS}), "d.json") == CLEAN
+
+
+def test_a_workbooks_escapes_are_utf16_units(read):
+    content = workbook(S=[SHEET[0], ["a_x000D_b _xD83C__xDF89_", "pos"]])
+    assert read(content).texts == ["a\rb 🎉"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_workbook_with_drop_down_lists_reads_without_a_warning(read):
+    ending = b'<extLst><ext uri="{CCE6A557-97BC-4b89-ADB6-D9C93CAAB3DF}"/></extLst></worksheet>'
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook(S=SHEET))) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</worksheet>", ending))
+    assert read(stream.getvalue()) == CLEAN
+
+
+def test_a_long_sheet_keeps_every_row_and_its_number(read):
+    rows = [[f"text {number}", "pos"] for number in range(700)]
+    assert read(workbook(S=[SHEET[0], *rows])).texts == [text for text, _ in rows]
+    with pytest.raises(FileError, match="row 703: no label"):
+        read(workbook(S=[SHEET[0], *rows, [], ["last"]]))
 
 
 def test_numbers_in_typed_formats_become_labels_as_typed(read):
