@@ -29,7 +29,7 @@ _ID_NAME = re.compile(
     r"(.*[\W_])?(id|idx|index|no|nr|num|row|uuid)|#|n|n[o°]"
     r"|unnamed: \d+|__index_level_\d+__"  # pandas' index, in CSV and in Parquet
 )
-UNNAMED = re.compile(r"column \d+")
+_UNNAMED = re.compile(r"column \d+")
 
 
 def fold(name: str) -> str:
@@ -84,7 +84,7 @@ def label_like(first: Sequence[str], second: Sequence[str]) -> int | None:
 def _informative(table: Table) -> list[str]:
     """The columns that are neither ids nor, beside named ones, unnamed."""
     names = [name for name in table.columns if not _ID_NAME.fullmatch(fold(name))]
-    return [name for name in names if not UNNAMED.fullmatch(name)] or names
+    return [name for name in names if not _UNNAMED.fullmatch(name)] or names
 
 
 def _by_name(

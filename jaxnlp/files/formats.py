@@ -8,11 +8,12 @@ from itertools import islice
 from jaxnlp.errors import FileError, notify, some_of
 from jaxnlp.files import columns
 from jaxnlp.files.delimited import detect_layout, read_delimited
-from jaxnlp.files.json_files import read_json
+from jaxnlp.files.json_files import read_json_table
 from jaxnlp.files.options import Format, TableOptions
-from jaxnlp.files.streams import InputFile, PathLike, files_under, input_file
+from jaxnlp.files.parquet import read_parquet
+from jaxnlp.files.streams import InputFile, PathLike, files_under, format_suffix, input_file
 from jaxnlp.files.table import Row, Table
-from jaxnlp.files.workbooks import read_parquet, read_workbook
+from jaxnlp.files.workbooks import read_workbook
 
 _SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
@@ -43,7 +44,7 @@ def open_table(path: PathLike, options: TableOptions, *, labelled: bool) -> Iter
             case "tsv":
                 yield read_delimited(source, options, "\t")
             case "json":
-                yield read_json(source)
+                yield read_json_table(source)
             case "excel":
                 yield read_workbook(source, options)
             case "parquet":
@@ -59,18 +60,19 @@ def _detect_format(source: InputFile, options: TableOptions, labelled: bool) -> 
         return _SIGNATURES[signature]
     with source.open_text() as text:
         start = text.read(1 << 16).lstrip()
+    by_name = _SUFFIXES.get(format_suffix(source.name))
     if not start:
-        if labelled or source.suffix in _SUFFIXES:
+        if labelled or by_name:
             raise FileError(f"{source.name} is empty")
         return "lines"
     lines = [line for line in islice(re.split("[\r\n]+", start), 5) if line.strip()]
-    if source.suffix not in _SUFFIXES or start.startswith("__label__"):
+    if not by_name or start.startswith("__label__"):
         if any(map(_FASTTEXT_LABEL.search, lines)) and not re.match(r"__label__\S*,", start):
             return "fasttext"
         if re.match(r'\{\s*"|\[\s*[{"]', start):
             return "json"
-    if source.suffix in _SUFFIXES:
-        return _SUFFIXES[source.suffix]
+    if by_name:
+        return by_name
     if labelled or options.separator or options.text_column:
         return "csv"
     # Among plain lines, only a first line that names a text column beside others is a header.
@@ -115,4 +117,5 @@ def _read_folder(source: InputFile, labelled: bool) -> Table:
             label = {"label": path.parts[0]} if labelled else {}
             yield Row(str(path), {"file": str(path), "text": file.read_text(), **label})
 
-    return Table(source.name, ["file", "text", *["label"] * labelled], rows, "file")
+    names = ["file", "text", "label"] if labelled else ["file", "text"]
+    return Table(source.name, names, rows, "file")

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from jaxnlp.errors import FileError, notify
 from jaxnlp.files import columns
-from jaxnlp.files.options import TableOptions
+from jaxnlp.files.options import LabelOptions, TableOptions
 from jaxnlp.files.table import HEAD_ROWS, Row, cell_text
 
 GridRow: TypeAlias = tuple[int, Sequence[Any]]  # a line or row number, and the cells
@@ -89,9 +89,10 @@ def find_layout(grid: Iterable[GridRow], options: TableOptions) -> Layout | None
 
 def _named_header(texts: list[list[str]], usual: int, options: TableOptions) -> tuple[int, int]:
     """The first of the rows that name most of the wanted columns, and how many it names."""
+    label_column = options.label_column if isinstance(options, LabelOptions) else None
     wanted = (
         columns.names_for(options.text_column, columns.TEXT_NAMES),
-        columns.names_for(getattr(options, "label_column", None), columns.LABEL_NAMES),
+        columns.names_for(label_column, columns.LABEL_NAMES),
     )
 
     def score(i: int) -> int:

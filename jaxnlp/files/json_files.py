@@ -1,19 +1,36 @@
 """JSON and JSON Lines."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
 from jaxnlp.errors import FileError
 from jaxnlp.files.columns import TEXT_NAMES, fold
-from jaxnlp.files.streams import LONGEST_RECORD, InputFile
+from jaxnlp.files.streams import LONGEST_RECORD, InputFile, format_suffix
 from jaxnlp.files.table import HEAD_ROWS, Row, Table
 
 LONGEST_DOCUMENT = 1_000_000_000  # characters; JSON Lines, read a line at a time, has no limit
 
 
-def parse_json(text: str, name: str, first_line: int = 1) -> Any:
+def read_json_table(source: InputFile) -> Table:
+    if _is_json_lines(source):
+        return _table(source.name, lambda: _rows_of_lines(source), "line")
+    records = _records(_parse(source.read_text(LONGEST_DOCUMENT), source.name), source.name)
+    return _table(source.name, lambda: map(_row, range(1, len(records) + 1), records), "record")
+
+
+def _table(name: str, rows: Callable[[], Iterator[Row]], unit: str) -> Table:
+    head = list(islice(rows(), HEAD_ROWS))
+    if not head:
+        raise FileError(f"{name} holds no records")
+    table = Table(name, keys_of(head), rows, unit)
+    if not table.columns:
+        raise FileError(f"{table.place(head[0])}: {head[0].fault or 'the record is empty'}")
+    return table
+
+
+def _parse(text: str, name: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
@@ -25,16 +42,12 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
         raise FileError(f"{name}, line {first_line}: not valid JSON ({error})") from error
 
 
-def read_document(source: InputFile) -> Any:
-    return parse_json(source.read_text(LONGEST_DOCUMENT), source.name)
-
-
-def is_json_lines(source: InputFile) -> bool:
+def _is_json_lines(source: InputFile) -> bool:
     """Whether the file is an object on each line, and not one document."""
     with source.open_text() as text:
         lines = filter(str.strip, iter(lambda: text.readline(LONGEST_RECORD + 1), ""))
         first, *rest = [*islice(lines, 2)] or [""]
-    is_named_so = source.suffix in (".jsonl", ".ndjson")
+    is_named_so = format_suffix(source.name) in (".jsonl", ".ndjson")
     if len(first) > LONGEST_RECORD:  # a whole document may well be on one line
         return is_named_so
     if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
@@ -43,32 +56,18 @@ def is_json_lines(source: InputFile) -> bool:
     if rest:
         return True
     # A lone record may hold a list of objects too, such as a question's answers.
-    only = parse_json(first, source.name)
+    only = _parse(first, source.name)
     has_text = any(fold(key) in TEXT_NAMES and isinstance(only[key], str) for key in only)
     return (is_named_so and has_text) or not _holds_records(only)
 
 
+def _is_record_list(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
 def _holds_records(document: dict[str, Any]) -> bool:
     values = document.values()
-    has_list = any(isinstance(v, list) and v and isinstance(v[0], dict) for v in values)
-    return has_list or all(isinstance(value, list | dict) for value in values)
-
-
-def read_json(source: InputFile) -> Table:
-    if is_json_lines(source):
-        return _table(source.name, lambda: _rows_of_lines(source), "line")
-    records = _records(read_document(source), source.name)
-    return _table(source.name, lambda: map(_row, range(1, len(records) + 1), records), "record")
-
-
-def _table(name: str, rows: Any, unit: str) -> Table:
-    head = list(islice(rows(), HEAD_ROWS))
-    if not head:
-        raise FileError(f"{name} holds no records")
-    table = Table(name, keys_of(head), rows, unit)
-    if not table.columns:
-        raise FileError(f"{table.place(head[0])}: {head[0].fault or 'the record is empty'}")
-    return table
+    return any(map(_is_record_list, values)) or all(isinstance(v, list | dict) for v in values)
 
 
 def keys_of(rows: Iterable[Row]) -> list[str]:
@@ -79,7 +78,7 @@ def _rows_of_lines(source: InputFile) -> Iterator[Row]:
     for number, line in enumerate(source.lines(), start=1):
         if line.strip():
             try:
-                yield _row(number, parse_json(line, source.name, number))
+                yield _row(number, _parse(line, source.name, number))
             except FileError as error:
                 yield Row(number, {}, str(error).removeprefix(f"{source.name}, line {number}: "))
 
@@ -100,7 +99,7 @@ def _records(document: Any, name: str) -> list[Any]:
         raise FileError(f"{name} holds neither a list of records nor an object")
     if not _holds_records(document):
         return [document]
-    lists = {k: v for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict}
+    lists = {key: value for key, value in document.items() if _is_record_list(value)}
     if len(lists) > 1:
         raise FileError(f"{name} holds several lists of records, {list(lists)}; keep one to a file")
     if lists:

@@ -37,9 +37,8 @@ def read_questions(path: PathLike) -> list[Question]:
             try:
                 if row.fault:
                     raise ValueError(row.fault)
-                questions += _questions(
-                    {k.strip().lower(): v for k, v in row.cells.items()}, row.number
-                )
+                record = {name.strip().lower(): cell for name, cell in row.cells.items()}
+                questions += _questions(record, row.number)
             except KeyError as error:
                 raise FileError(f"{table.place(row)}: {error} is missing") from error
             except (TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -67,7 +66,7 @@ def _question(record: dict[str, Any], context: Any, place: str) -> Question:
         answers: Any = []
     elif "answer" in record and "answers" not in record:  # a spreadsheet's one column
         text, start = cell_text(record["answer"]), cell_text(record.get("answer_start"))
-        answers = [{"text": text, **({"answer_start": start} if start else {})}] * bool(text)
+        answers = {"text": [text], "answer_start": [start] if start else []} if text else []
     else:
         answers = record["answers"]
     if isinstance(answers, dict):  # Hugging Face's form: a list for each field

@@ -4,12 +4,11 @@ import codecs
 import os
 import shutil
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from io import TextIOWrapper
+from io import BytesIO, TextIOWrapper
 from lzma import LZMAError
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +26,12 @@ _NOT_TEXT = (b"PK\x03\x04", b"%PDF", b"PAR1", b"\xd0\xcf\x11", b"\x89PNG", b"\xf
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
 
 
+def format_suffix(path: PathLike) -> str:
+    """In lower case, and not that of the compression: ".csv" for DATA.CSV.GZ."""
+    name = Path(os.fspath(path).lower())
+    return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+
+
 @dataclass(frozen=True)
 class InputFile:
     """A file that can be read any number of times."""
@@ -34,12 +39,6 @@ class InputFile:
     path: Path
     name: str  # for messages
     given_encoding: str | None = None
-
-    @property
-    def suffix(self) -> str:
-        """In lower case, and not that of the compression."""
-        name = Path(self.name.lower())
-        return name.with_suffix("").suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
 
     @contextmanager
     def open_bytes(self) -> Iterator[BinaryIO]:
@@ -49,11 +48,24 @@ class InputFile:
             with self.path.open("rb") as raw, xopen(raw, "rb", threads=0) as stream:
                 yield stream
         except Exception as error:
-            # Each decompressor has an error class of its own.
+            # Each decompressor has an error class of its own; zlib's is named "error".
             is_damage = type(error).__name__ in ("error", "IsalError", "ZstdError")
-            if is_damage or isinstance(error, OSError | EOFError | LZMAError | zlib.error):
+            if is_damage or isinstance(error, OSError | EOFError | LZMAError):
                 raise FileError(f"cannot read {self.name}: {reason(error)}") from error
             raise
+
+    @contextmanager
+    def open_for_parser(self, kind: str) -> Iterator[BinaryIO]:
+        """For a library's parser, which raises errors of many types for a damaged file."""
+        try:
+            with self.open_bytes() as stream:
+                # It also jumps about in the file, which a compressed stream does badly.
+                is_plain = hasattr(stream, "raw") and stream.seekable()
+                yield stream if is_plain else BytesIO(stream.read())
+        except FileError:
+            raise
+        except Exception as error:
+            raise FileError(f"cannot read {self.name} as {kind}: {reason(error)}") from error
 
     def head(self, size: int) -> bytes:
         with self.open_bytes() as stream:

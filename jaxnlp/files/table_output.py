@@ -7,11 +7,10 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.streams import InputFile, PathLike
+from jaxnlp.files.streams import PathLike, format_suffix
 from jaxnlp.files.table import cell_text
 from jaxnlp.files.writing import write_text
 
@@ -51,7 +50,7 @@ def spreadsheet_cell(value: Any) -> str:
 
 def output_format(path: PathLike, chosen: OutputFormat | None) -> OutputFormat:
     name = os.fspath(path)
-    found = chosen or ("csv" if name == "-" else _FORMATS.get(InputFile(Path(name), name).suffix))
+    found = chosen or ("csv" if name == "-" else _FORMATS.get(format_suffix(name)))
     if found is None:
         raise FileError(f"cannot tell a format from {name}; end it in .csv, .tsv or .jsonl")
     return found

@@ -30,7 +30,8 @@ def read_vectors(
     path: PathLike, limit: int | None = None, encoding: str = "utf-8", lenient: bool = False
 ) -> tuple[list[str], np.ndarray]:
     """The words and their table, which ends in one more row, of zeros."""
-    require_count("limit", 1 if limit is None else limit)
+    if limit is not None:
+        require_count("limit", limit)
     with input_file(path) as source, source.open_bytes() as stream:
         layout = _detect(source.head(_BLOCK), source.name)
         stream.read(layout.start)

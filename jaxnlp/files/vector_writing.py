@@ -1,16 +1,14 @@
 """Writing the formats that `vector_reading` describes."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
 from jaxnlp.errors import FileError, require_choice, some_of
-from jaxnlp.files.streams import InputFile, PathLike
+from jaxnlp.files.streams import PathLike, format_suffix
 from jaxnlp.files.writing import write_bytes
 
 VectorFormat = Literal["binary", "text", "glove"]
@@ -26,10 +24,8 @@ def write_vectors(
     format: VectorFormat | None,
     space: str | None,
 ) -> None:
-    is_bin = InputFile(Path(path), os.fspath(path)).suffix == ".bin"
-    require_choice(
-        "format", format := format or ("binary" if is_bin else "text"), get_args(VectorFormat)
-    )
+    format = format or ("binary" if format_suffix(path) == ".bin" else "text")
+    require_choice("format", format, get_args(VectorFormat))
     encoded = _encode(words, space)
     # Nine digits are the fewest that give back every float32.
     text_row = b"%s" + b" %.9g" * matrix.shape[1] + b"\n"

@@ -1,17 +1,16 @@
-"""Excel workbooks and Parquet files."""
+"""Excel workbooks."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from io import BytesIO
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 from zipfile import ZipFile
 
 from jaxnlp.errors import FileError, notify, some_of
 from jaxnlp.files.grid import GridRow, best_layout, find_layout
 from jaxnlp.files.options import TableOptions
-from jaxnlp.files.streams import InputFile, reason
+from jaxnlp.files.streams import InputFile
 from jaxnlp.files.table import Row, Table
 
 LARGEST_WORKBOOK = 2 << 30  # bytes, unpacked
@@ -19,23 +18,10 @@ _ROWS_AT_ONCE = 256
 
 
 @contextmanager
-def _parsing(source: InputFile, kind: str) -> Iterator[BinaryIO]:
-    """The parsers of these formats raise errors of many types for a damaged file."""
-    try:
-        with source.open_bytes() as stream:
-            # They also jump about in it, which a compressed stream does badly.
-            yield stream if hasattr(stream, "raw") and stream.seekable() else BytesIO(stream.read())
-    except FileError:
-        raise
-    except Exception as error:
-        raise FileError(f"cannot read {source.name} as {kind}: {reason(error)}") from error
-
-
-@contextmanager
 def _workbook(source: InputFile) -> Iterator[Any]:
     import openpyxl
 
-    with _parsing(source, "an Excel workbook (.xlsx, without a password)") as stream:
+    with source.open_for_parser("an Excel workbook (.xlsx, without a password)") as stream:
         if sum(part.file_size for part in ZipFile(stream).infolist()) > LARGEST_WORKBOOK:
             raise FileError(f"{source.name} unpacks to more than {LARGEST_WORKBOOK >> 30} GB")
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not used
@@ -93,19 +79,3 @@ def read_workbook(source: InputFile, options: TableOptions) -> Table:
             yield from layout.rows(_grid(book[title]), source.name, can_shift=False)
 
     return Table(f"{source.name}, sheet {title!r}", layout.names, rows, "row")
-
-
-def read_parquet(source: InputFile) -> Table:
-    try:
-        from pyarrow.parquet import ParquetFile
-    except ImportError:
-        raise FileError(f"reading {source.name} needs pyarrow: pip install pyarrow") from None
-
-    def rows() -> Iterator[Row]:
-        with _parsing(source, "Parquet") as stream:
-            batches = ParquetFile(stream).iter_batches(batch_size=4096)
-            records = (record for batch in batches for record in batch.to_pylist())
-            yield from (Row(number, cells) for number, cells in enumerate(records, start=1))
-
-    with _parsing(source, "Parquet") as stream:
-        return Table(source.name, ParquetFile(stream).schema_arrow.names, rows, "row")

@@ -51,12 +51,8 @@ class Checkpoints(Callback):
         require_number("seconds", seconds)
         require_choice("mode", mode, ("min", "max"))
         self.folder, self.every = Path(folder), every
-        self._resume, self._seconds, self._keep, self._keeps_all = (
-            resume,
-            seconds,
-            keep,
-            not for_recovery,
-        )
+        self._resume, self._seconds, self._keep = resume, seconds, keep
+        self._keeps_all = not for_recovery
         self._monitor, self._sign = monitor, 1 if mode == "min" else -1
         self._handlers: dict[int, Any] = {}
 
