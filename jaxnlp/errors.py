@@ -49,6 +49,13 @@ def require_count(name: str, value: object, minimum: int = 1, maximum: int | Non
         raise JaxnlpError(f"{name} is {value}, past the limit of {maximum:,}")
 
 
+def require_counts(**values: object) -> None:
+    """Each must be 1 or more, or None, which stands for a default."""
+    for name, value in values.items():
+        if value is not None:
+            require_count(name, value)
+
+
 def require_number(name: str, value: object, *, positive: bool = False) -> None:
     number = float(value) if isinstance(value, Real) else float("nan")
     if not isfinite(number) or number < 0 or (positive and number == 0):

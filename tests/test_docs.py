@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from docs import write_reference
 from jaxnlp import cli, qa
 from jaxnlp.cli.demo import SAMPLE
 from jaxnlp.files import read_labelled
@@ -59,3 +60,7 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_matches_the_code():
+    assert write_reference.PAGE.read_text("utf-8") == write_reference.reference()

@@ -99,7 +99,7 @@ class Logistic(Architecture):
 
     def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
         # The accumulator is a row's mean; these scale it to a sum, whatever the row's width.
-        rate, initial = 2.0 / outputs**0.5, 0.15 / outputs
+        rate, initial = 2.5 / outputs**0.5, 0.15 / outputs
         # With a penalty there is an optimum to settle on, which takes a falling rate.
         return row_adagrad(optax.linear_schedule(rate, 0, steps) if self.l2 else rate, initial)
 

@@ -16,9 +16,8 @@ from jaxnlp.training import Microbatches, epoch_order
 
 NO_FEATURE = -1
 _ENTRIES_PER_TASK = 1 << 17
-MOST_ENTRIES_KEPT = (
-    1 << 24
-)  # batches take over twice the matrix's memory, so more are made when read
+# Batches take over twice the matrix's memory, so beyond this they are made when they are read.
+MOST_ENTRIES_KEPT = 1 << 24
 
 
 class Batch(NamedTuple):

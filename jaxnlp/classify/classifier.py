@@ -12,7 +12,7 @@ import numpy as np
 from jaxnlp.classify import explanations, storage
 from jaxnlp.classify.architectures import Architecture
 from jaxnlp.classify.explanations import Contribution, Explanation
-from jaxnlp.classify.inference import logits_of
+from jaxnlp.classify.inference import logits_of, logits_on_device, runs_on_host
 from jaxnlp.classify.labels import Label, LabelSet, as_examples
 from jaxnlp.classify.padding import pad_classes
 from jaxnlp.classify.record import TrainingRecord
@@ -30,9 +30,11 @@ from jaxnlp.training.trees import require_same_shapes
 
 @dataclass(frozen=True)
 class Predictions:
+    """What `Classifier.classify` gives. A text with no known n-gram gets a guess."""
+
     labels: list[Any]  # a label for each text, or a list for each
     probabilities: np.ndarray  # [texts, classes]
-    known_ngrams: np.ndarray  # [texts]; at 0 nothing was recognised, and the label is a guess
+    known_ngrams: np.ndarray  # [texts]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,9 +61,11 @@ class Classifier:
 
     @property
     def labels(self) -> list[Label]:
+        """Those of the training data, sorted."""
         return list(self.label_set.names)
 
     def replace(self, *, params: Any) -> "Classifier":
+        """The same classifier with other parameters, of the same shapes."""
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, params=jax.device_put(params))
 
@@ -72,11 +76,14 @@ class Classifier:
     def logits(self, texts: Iterable[str] | str) -> tuple[np.ndarray, np.ndarray]:
         """The logits [texts, classes], and each text's number of known n-grams."""
         chunks = split_into_chunks(as_texts(texts))
-        copies = [self.params] if len(chunks) == 1 else self._copies_for_many
+        copies = self._copies_for_many if len(chunks) > 1 else []
 
         def run(number: int) -> tuple[np.ndarray, np.ndarray]:
             rows = self.features.rows_of_chunk(chunks[number])
-            logits = logits_of(self.architecture, copies[number % len(copies)], rows)
+            if copies:
+                logits = logits_on_device(self.architecture, copies[number % len(copies)], rows)
+            else:
+                logits = logits_of(self.architecture, self.params, rows)
             return logits[:, : len(self.label_set)], rows.starts[1:] - rows.starts[:-1]
 
         logits, known = zip(*in_threads(run, range(len(chunks))), strict=True)
@@ -85,8 +92,11 @@ class Classifier:
     @cached_property
     def _copies_for_many(self) -> list[Any]:
         """One on each device, padded to multiply faster. Only many texts repay their cost."""
+        devices = usable_devices(local=True)
+        if runs_on_host(self.architecture) and [each.platform for each in devices] == ["cpu"]:
+            return []
         padded = self.architecture.from_layers(pad_classes(self.architecture.layers(self.params)))
-        return [jax.device_put(padded, device) for device in usable_devices(local=True)]
+        return [jax.device_put(padded, device) for device in devices]
 
     def _logits_with_notice(self, texts: Iterable[str] | str) -> np.ndarray:
         logits, known = self.logits(texts)
@@ -114,6 +124,7 @@ class Classifier:
         )
 
     def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> Evaluation:
+        """Accuracy, F1, calibration and the confusion matrix on labelled texts."""
         texts, labels = as_examples(texts, labels)
         logits, known = self.logits(texts)
         probabilities, decisions = (
@@ -157,6 +168,7 @@ class Classifier:
     def top_tfidf_by_label(
         self, texts: Iterable[str], labels: Iterable[Any], top: int = 10
     ) -> dict[Label, list[Contribution]]:
+        """`top_tfidf` of each label's texts."""
         groups: dict[Label, list[str]] = {}
         for text, label in zip(*as_examples(texts, labels), strict=True):
             for name in label if isinstance(label, list) else [label]:
@@ -164,6 +176,7 @@ class Classifier:
         return {name: self.top_tfidf(groups[name], top) for name in sorted(groups, key=str)}
 
     def save(self, folder: PathLike) -> None:
+        """Writes a model folder, whole or not at all."""
         storage.save(
             folder, self.architecture, self.params, self.features, self.label_set, self.training
         )

@@ -25,8 +25,10 @@ _RESCALED = (
 
 @dataclass(frozen=True)
 class Contribution:
+    """What one n-gram adds to a score; `kind` is "word" or "character"."""
+
     ngram: str
-    kind: str  # "word" or "character"
+    kind: str
     value: float
 
     def __str__(self) -> str:

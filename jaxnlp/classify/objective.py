@@ -15,15 +15,22 @@ from jaxnlp.training import Microbatches
 
 @dataclass(frozen=True)
 class Loss:
-    """Equal instances share one compiled step."""
+    """Equal instances share one compiled step.
+
+    With a `margin`, an example goes on teaching until its label wins by that much, as under a
+    hinge loss. This is Gimpel and Smith's softmax-margin.
+    """
 
     architecture: Architecture
     classes: int
     is_training: bool = True
+    margin: float = 0.0
 
     def __call__(self, params: Any, batch: Batch, key: jax.Array) -> Any:
         logits = self.architecture.apply(params, batch.inputs, key if self.is_training else None)
         logits = logits[:, : self.classes]
+        if self.margin:
+            logits -= self.margin * jax.nn.one_hot(batch.targets, self.classes)
         values = losses.classification(logits, batch.targets)
         if not self.is_training:
             decided = logits.argmax(-1) if batch.targets.ndim == 1 else logits > 0

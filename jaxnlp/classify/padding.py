@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxnlp.models.logistic import Linear
+from jaxnlp.text.arrays import next_multiple
 
 _VECTOR_LANES = 8
 
@@ -13,12 +14,12 @@ _VECTOR_LANES = 8
 def round_up(size: int, bits: int = 4) -> int:
     """The next size with few significant bits, so that similar data reuses compiled code."""
     step = 1 << max(int(size).bit_length() - bits, 0)
-    return max(1, -(-int(size) // step) * step)
+    return max(1, next_multiple(int(size), step))
 
 
 def padded_classes(classes: int) -> int:
     """A row that fills whole vector registers is up to twice as fast as a shorter one."""
-    return 4 if classes <= 4 else -(-classes // _VECTOR_LANES) * _VECTOR_LANES
+    return 4 if classes <= 4 else next_multiple(classes, _VECTOR_LANES)
 
 
 def pad_classes(layers: Sequence[Linear]) -> list[Linear]:

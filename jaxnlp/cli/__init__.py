@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when it runs, so that help is quick."""
 
+import gc
 import os
 import sys
 import warnings
@@ -65,4 +66,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Importing JAX makes many objects and no garbage. Searching them for cycles, again and
+    # again and once more at the exit, would take a third of a short command's time.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

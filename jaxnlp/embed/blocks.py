@@ -32,10 +32,16 @@ class CorpusBlocks:
         rows: For each of its words, the row of the table, or -1 to drop the word.
         sample: The strength of subsampling.
         shape: A microbatch's [blocks, length].
+        description: What a resumed run must share with the first.
     """
 
     def __init__(
-        self, corpus: EncodedCorpus, rows: np.ndarray, sample: float, shape: tuple[int, int]
+        self,
+        corpus: EncodedCorpus,
+        rows: np.ndarray,
+        sample: float,
+        shape: tuple[int, int],
+        description: dict[str, str] | None = None,
     ) -> None:
         self._corpus, self._rows, self._shape = corpus, rows.clip(0).astype(np.int32), shape
         counts = corpus.counts * (rows >= 0)
@@ -49,7 +55,7 @@ class CorpusBlocks:
         self._stretches = math.ceil(corpus.counts.sum() / STRETCH)
         self._buffers = math.ceil(self._stretches / STRETCHES_IN_BUFFER)
         self._per_buffer = math.ceil(total_kept / self._buffers / math.prod(shape))
-        self.description: dict[str, str] = {}  # for checkpoints
+        self.description = description or {}
         self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
 
     def __len__(self) -> int:

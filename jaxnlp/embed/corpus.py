@@ -1,11 +1,9 @@
 """A corpus read once, and kept on disk as word numbers."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
-from threading import Lock
+from itertools import islice
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
@@ -16,7 +14,7 @@ from jaxnlp.files.streams import PathLike
 from jaxnlp.text.arrays import THREADS, in_threads
 from jaxnlp.text.inputs import require_sequence
 from jaxnlp.text.unicode import looks_segmented
-from jaxnlp.text.words import SplitLines, WordSplitter
+from jaxnlp.text.words import SplitLines, WordNumbers, WordSplitter
 
 Corpus: TypeAlias = PathLike | Iterable[str] | Iterable[Sequence[str]]
 
@@ -41,22 +39,20 @@ class EncodedCorpus:
 def encode(
     corpus: Corpus, splitter: WordSplitter, encoding: str | None, file: BinaryIO
 ) -> EncodedCorpus:
-    """Memory grows with the number of different words, not with the corpus.
-
-    Threads number the words as they meet them, so nothing may depend on a word's number.
-    """
+    """Memory grows with the number of different words, not with the corpus."""
     if isinstance(corpus, str | os.PathLike):
         pieces = read_pieces(corpus, encoding)
     else:
         pieces = _pieces_of(corpus)
-    numbers: dict[str, int] = defaultdict(count(1).__next__, {"": LINE_END})
-    counts, numbering = np.zeros(0, np.int64), Lock()
+    numbers, counts = WordNumbers(splitter), np.zeros(0, np.int64)
 
     def to_numbers(piece: Piece) -> np.ndarray:
-        words, places, offsets = _split(piece.lines, splitter)
-        with numbering:
-            ids = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))
-        return np.insert(ids.take(places), offsets[1 : len(offsets) - piece.is_open], LINE_END)
+        if isinstance(piece.lines[0], str):
+            ids, offsets = numbers.of_lines(piece.lines)
+        else:
+            words, _, offsets = SplitLines.of(piece.lines)
+            ids = numbers.of_words([splitter.normalize(_checked(word)) for word in words])
+        return np.insert(ids, offsets[1 : len(offsets) - piece.is_open], LINE_END)
 
     while some := list(islice(pieces, 4 * THREADS)):
         if len(numbers) == 1 and isinstance(some[0].lines[0], str) and not splitter.tokenized:
@@ -66,17 +62,13 @@ def encode(
                 counts = np.pad(counts, (0, 2 * len(numbers) - len(counts)))
             np.add.at(counts, ids, 1)
             file.write(ids.data)
-    return EncodedCorpus(file, list(numbers), counts[: len(numbers)])
+    return EncodedCorpus(file, numbers.words, counts[: len(numbers)])
 
 
-def _split(lines: list[Any], splitter: WordSplitter) -> SplitLines:
-    if isinstance(lines[0], str):
-        return splitter.split(lines)
-    given = SplitLines.of(lines)
-    for word in given.words:
-        if not (isinstance(word, str) and word):
-            raise JaxnlpError(f"each word of a sentence must be a string, and not empty: {word!r}")
-    return given._replace(words=list(map(splitter.normalize, given.words)))
+def _checked(word: object) -> str:
+    if not (isinstance(word, str) and word):
+        raise JaxnlpError(f"each word of a sentence must be a string, and not empty: {word!r}")
+    return word
 
 
 def _notify_if_segmented(lines: list[str]) -> None:

@@ -2,33 +2,31 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import asdict, dataclass
+from functools import lru_cache, partial
 from tempfile import TemporaryFile
 from typing import Any
 
-import jax
 import numpy as np
 import optax
 from jax.sharding import Mesh
 
+from jaxnlp.embed import start
 from jaxnlp.embed.blocks import CorpusBlocks
 from jaxnlp.embed.corpus import Corpus, EncodedCorpus, encode
 from jaxnlp.embed.storage import Trained
 from jaxnlp.embed.vectors import Vectors
 from jaxnlp.embed.word_list import WordList
-from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
+from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_counts, require_number
 from jaxnlp.models import word2vec
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import GROUP, Sampling, Word2Vec
 from jaxnlp.text.vocabulary import fingerprint
-from jaxnlp.text.words import WordSplitter
 from jaxnlp.training import Callback, Table, TrainState, fit, row_adagrad
 
-LARGEST_WINDOW, LARGEST_DIM = 50, 10_000
+LARGEST_WINDOW = 50
 FEWEST_STEPS = 300  # a small corpus gets more epochs by default, to make this many
 NEVER_SKIPPED = 200  # in a small corpus, words this rare are all kept
-IMPORTED_COUNT = 300  # imported vectors change as slowly as those of words seen so often
 TABLES = Table("words.vectors", "ids"), Table("contexts.vectors", "ids")
 
 
@@ -102,18 +100,13 @@ def train(
     """
     require_choice("method", method, METHODS)
     recipe, sampling = METHODS[method], Sampling(window, negatives)
-    dim = _dimension(dim, start_from)
-    for name, value in (
-        ("min_count", min_count),
-        ("batch_size", batch_size),
-        ("microbatches", microbatches),
-    ):
-        require_count(name, value)
-    require_count("epochs", 1 if epochs is None else epochs)
+    dim = start.dimension(dim, start_from)
+    require_counts(min_count=min_count, batch_size=batch_size, microbatches=microbatches)
+    require_counts(epochs=epochs)
     require_count("window", window, maximum=LARGEST_WINDOW)
     require_count("seed", seed, minimum=0)
     require_number("sample", sample or 0)
-    splitter = _splitter(tokenized, lowercase, start_from)
+    splitter = start.splitter(tokenized, lowercase, start_from)
 
     with TemporaryFile() as file:
         encoded = encode(corpus, splitter, encoding, file)
@@ -122,21 +115,20 @@ def train(
             sample = max(recipe.sample, NEVER_SKIPPED / float(counts.sum()))
         length = max(32, 4 * window)
         shape = GROUP * max(1, round(batch_size / length / GROUP)), length
-        source = CorpusBlocks(encoded, rows, sample, shape)
-        source.description = {
-            "the vocabulary": fingerprint(words),
-            "the method": f"{method}, {sampling}",
-        }
+        description = {"the vocabulary": fingerprint(words), "the method": f"{method}, {sampling}"}
+        source = CorpusBlocks(encoded, rows, sample, shape, description)
         _require_pairs(source, window, min_count, sample)
         steps_per_epoch = math.ceil(len(source) / microbatches)
         epochs = epochs or max(recipe.epochs, math.ceil(FEWEST_STEPS / steps_per_epoch))
-        seen_before = _earlier_counts(start_from, len(words))
-        start = _first_params(len(words), dim, recipe.spread, seed, start_from)
+
         chosen = optimizer or _optimizer(recipe, epochs * steps_per_epoch)
-        is_slowed = start_from is not None and optimizer is None
+        seen_before = start.earlier_counts(start_from, len(words))
+        first: Any = start.first_params(len(words), dim, recipe.spread, seed, start_from)
+        if is_slowed := start_from is not None and optimizer is None:
+            first = start.slowed(TrainState.create(first, chosen, seed), seen_before)
         result = fit(
-            partial(recipe.loss, sampling=sampling),
-            _slowed(TrainState.create(start, chosen, seed), seen_before) if is_slowed else start,
+            _loss(recipe, sampling),
+            first,
             chosen,
             source,
             epochs=epochs,
@@ -148,41 +140,12 @@ def train(
             compute_dtype=compute_dtype,
             mesh=mesh,
         )
-    settings: dict[str, Any] = {
-        "method": method,
-        "window": window,
-        "negatives": negatives,
-        "epochs": epochs,
-    }
-    settings |= {"min_count": min_count, "sample": sample, "seed": seed}
-    settings["adds_contexts"] = recipe.adds_contexts
+    settings = {"method": method, **asdict(sampling), "epochs": epochs, "min_count": min_count}
+    settings |= {"sample": sample, "seed": seed, "adds_contexts": recipe.adds_contexts}
     contexts = np.asarray(result.params.contexts.vectors)
     trained = Trained(settings, result.history, counts + seen_before[:-1], contexts)
     table = Embedding(np.asarray(result.params.words.vectors) + recipe.adds_contexts * contexts)
     return Vectors(WordList(words, splitter), table, trained)
-
-
-def _dimension(dim: int | None, start_from: Vectors | None) -> int:
-    if start_from is None:
-        require_count("dim", dim := 100 if dim is None else dim, maximum=LARGEST_DIM)
-        return dim
-    if not isinstance(start_from, Vectors):
-        raise JaxnlpError(f"start_from must be vectors from embed.load; got {start_from!r:.60}")
-    if dim not in (None, start_from.dim):
-        raise JaxnlpError(f"dim is {dim}, but the vectors to start from have {start_from.dim}")
-    return start_from.dim
-
-
-def _splitter(
-    tokenized: bool | None, lowercase: bool | None, start_from: Vectors | None
-) -> WordSplitter:
-    usual = (
-        WordSplitter(False, not tokenized) if start_from is None else start_from.word_list.splitter
-    )
-    return WordSplitter(
-        usual.tokenized if tokenized is None else tokenized,
-        usual.lowercase if lowercase is None else lowercase,
-    )
 
 
 def _vocabulary(
@@ -223,38 +186,13 @@ def _require_pairs(source: CorpusBlocks, window: int, min_count: int, sample: fl
         )
 
 
-def _earlier_counts(start_from: Vectors | None, words: int) -> np.ndarray:
-    counts = np.zeros(words + 1, np.int64)
-    if start_from is not None:
-        counts[: len(start_from)] = (
-            start_from.trained.counts if start_from.trained else IMPORTED_COUNT
-        )
-    return counts
+# Both give the same object each time, so that `fit` reuses its compiled step.
+@lru_cache(maxsize=16)
+def _loss(recipe: Method, sampling: Sampling) -> Callable[..., Any]:
+    return partial(recipe.loss, sampling=sampling)
 
 
-def _first_params(
-    words: int, dim: int, spread: float, seed: int, start_from: Vectors | None
-) -> Word2Vec:
-    vectors = np.random.default_rng(seed).random((words + 1, dim), np.float32)
-    vectors -= 0.5
-    vectors *= 2 * spread
-    vectors[-1], contexts = 0, np.zeros((words + 1, dim), np.float32)
-    if start_from is not None:
-        vectors[: len(start_from)] = start_from.matrix
-        if start_from.trained:
-            contexts[: len(start_from)] = start_from.trained.contexts[:-1]
-            if start_from.trained.settings["adds_contexts"]:
-                vectors -= contexts
-    return Word2Vec(Embedding(vectors), Embedding(contexts))
-
-
+@lru_cache(maxsize=16)
 def _optimizer(recipe: Method, steps: int) -> optax.GradientTransformation:
     initial = Word2Vec(*map(Embedding, recipe.accumulators))
     return row_adagrad(optax.linear_schedule(recipe.learning_rate, 0, steps), initial)
-
-
-def _slowed(state: TrainState, seen_before: np.ndarray) -> TrainState:
-    """Words that were trained before take the short steps that Adagrad had come down to."""
-    adagrad, *rest = state.opt_state
-    squares = jax.tree.map(lambda rows: rows * (1 + seen_before / 30), adagrad.squares)
-    return state.replace(opt_state=(adagrad._replace(squares=squares), *rest))

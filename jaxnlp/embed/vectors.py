@@ -89,6 +89,7 @@ class Vectors:
         return int(self.params.vectors.shape[1])
 
     def replace(self, *, params: Embedding) -> "Vectors":
+        """The same words with another table, of the same shape."""
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, params=params)
 
@@ -202,6 +203,7 @@ class Vectors:
         return figure
 
     def save(self, folder: PathLike) -> None:
+        """Writes a model folder, whole or not at all."""
         storage.save(folder, self.word_list, np.asarray(self.params.vectors, "f4"), self.trained)
 
     def export(

@@ -30,14 +30,14 @@ def checkpoint_folder(name: PathLike) -> Path:
     if not isinstance(name, str) or not _HUB_NAME.fullmatch(name) or Path(name).exists():
         raise ModelError(f"{os.fspath(name)} is neither a model's folder nor a name on the hub")
 
-    from huggingface_hub import errors, snapshot_download, try_to_load_from_cache
+    import huggingface_hub as hub  # which imports each name on first use
 
-    cached = try_to_load_from_cache(name, "config.json")
+    cached = hub.try_to_load_from_cache(name, "config.json")
     if isinstance(cached, str) and _is_complete(Path(cached).parent):
         return Path(cached).parent
     try:
-        return Path(snapshot_download(name, allow_patterns=_WANTED))
-    except errors.RepositoryNotFoundError as error:
+        return Path(hub.snapshot_download(name, allow_patterns=_WANTED))
+    except hub.errors.RepositoryNotFoundError as error:
         raise ModelError(
             f"there is no folder {name} and no such model on the hub, or it needs a login"
         ) from error

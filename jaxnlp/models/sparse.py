@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax.experimental.sparse import BCSR
+from scipy.sparse import csr_array
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.models.losses import at_least_float32
@@ -39,7 +40,7 @@ class CompactRows(struct.PyTreeNode):
     transposed: SparseRows  # the same entries, column by column
 
 
-Inputs: TypeAlias = jax.typing.ArrayLike | SparseRows | CompactRows
+Inputs: TypeAlias = jax.typing.ArrayLike | SparseRows | CompactRows | csr_array
 
 
 def check_inputs(inputs: Inputs, features: int) -> None:
@@ -50,7 +51,12 @@ def check_inputs(inputs: Inputs, features: int) -> None:
 
 
 def product(inputs: Inputs, table: jax.Array) -> jax.Array:
-    """`inputs @ table`: [rows, features] by [features, width], for dense or sparse inputs."""
+    """`inputs @ table`: [rows, features] by [features, width], for dense or sparse inputs.
+
+    A SciPy matrix is multiplied on the host, so it cannot be traced, and compiles nothing.
+    """
+    if isinstance(inputs, csr_array):
+        return inputs @ table
     chex.assert_rank(table, 2)
     check_inputs(inputs, len(table))
     if isinstance(inputs, CompactRows):

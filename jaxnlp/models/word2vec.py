@@ -117,7 +117,8 @@ def _dots(x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _dots_backward(saved: tuple[jax.Array, jax.Array], d_dots: jax.Array) -> tuple[Any, Any]:
-    d_dots = d_dots.astype(saved[0].dtype)
+    # Without this barrier, XLA computes the derivative a second time for the transpose.
+    d_dots = jax.lax.optimization_barrier(d_dots.astype(saved[0].dtype))
     # Left to itself, XLA folds the transpose into a product that is three times slower on a CPU.
     return d_dots @ saved[1], jax.lax.optimization_barrier(d_dots.mT) @ saved[0]
 

@@ -4,7 +4,7 @@ from jaxnlp.files.squad import Question, read_questions
 from jaxnlp.qa.collection import Collection
 from jaxnlp.qa.decoding import Answer
 from jaxnlp.qa.reader import DEFAULT_MODEL, Findings, Reader, load
-from jaxnlp.qa.scores import Evaluation
+from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.training import train
 from jaxnlp.qa.windows import Window
 
@@ -19,5 +19,6 @@ __all__ = [
     "Window",
     "load",
     "read_questions",
+    "score",
     "train",
 ]

@@ -16,19 +16,11 @@ from jaxnlp.models import encoder, span_head
 from jaxnlp.models.encoder import Config
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.windows import Window, as_tokens, pack
-from jaxnlp.text.arrays import in_threads
-from jaxnlp.training.placement import split_examples, usable_devices
+from jaxnlp.text.arrays import in_threads, next_multiple
+from jaxnlp.training.placement import split_examples
 
 PACK_TOKENS = 1024
 BATCH_ROWS = 64  # for each accelerator
-
-
-def runs_on_cpu() -> bool:
-    return bool(usable_devices()[0].platform == "cpu")
-
-
-def _round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
 
 
 def _unpack(
@@ -56,7 +48,7 @@ def in_batches(
     params: SpanModel, windows: Sequence[Window], first_position: int, mesh: Mesh | None
 ) -> list[np.ndarray]:
     """For accelerators: rows of packed windows, and one call for a large batch of them."""
-    length, devices = _round_up(max(map(len, windows)), 128), mesh.size if mesh else 1
+    length, devices = next_multiple(max(map(len, windows)), 128), mesh.size if mesh else 1
     rows = _pack_longest_first(windows, length)
     size = devices * min(BATCH_ROWS, 1 << ((len(rows) - 1) // devices).bit_length())
     results = []
@@ -77,7 +69,7 @@ def in_packs(params: SpanModel, windows: Sequence[Window], first_position: int) 
 
     def run(row: list[int]) -> np.ndarray:
         lengths = [len(windows[i]) for i in row]
-        size = _round_up(sum(lengths), 32 if sum(lengths) <= 384 else 128)
+        size = next_multiple(sum(lengths), 32 if sum(lengths) <= 384 else 128)
         tokens = jax.tree.map(
             np.ravel, as_tokens([[windows[i] for i in row]], size, first_position)
         )
@@ -93,7 +85,7 @@ def in_packs(params: SpanModel, windows: Sequence[Window], first_position: int) 
         for layer in params.encoder.layers:
             qkv, start = _project(layer.qkv, x), 0
             for length in lengths:
-                mixed = _attend(mixed, qkv, segments, start, _round_up(length, 32), config)
+                mixed = _attend(mixed, qkv, segments, start, next_multiple(length, 32), config)
                 start += length
             x = _finish_layer(layer, x, mixed, config)
         return np.asarray(_head(params.head, x))

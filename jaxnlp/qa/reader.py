@@ -24,7 +24,7 @@ from jaxnlp.qa.storage import Checkpoint
 from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
 from jaxnlp.text.inputs import as_list, as_texts
 from jaxnlp.training.objective import cast_floats
-from jaxnlp.training.placement import data_parallel, on_one_device, replicate
+from jaxnlp.training.placement import data_parallel, on_one_device, replicate, runs_on_cpu
 from jaxnlp.training.trees import require_same_shapes
 
 DEFAULT_MODEL = "deepset/roberta-base-squad2"
@@ -41,12 +41,15 @@ _UNANSWERABLE = [
 
 @dataclass(frozen=True)
 class Findings:
+    """What `Reader.search` gives: the answers, and how many of the passages were read."""
+
     answers: list[Answer]  # the best first
     passages_read: int
     passages: int
 
     @property
     def answer(self) -> Answer:
+        """The likeliest answer in the whole context, which may be "no answer"."""
         return self.answers[0]
 
 
@@ -72,6 +75,7 @@ class Reader:
         return f"<Reader {self.checkpoint.name}>"
 
     def replace(self, *, params: SpanModel) -> "Reader":
+        """The same reader with other parameters, of the same shapes."""
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, params=params)
 
@@ -96,7 +100,7 @@ class Reader:
         if not windows:
             return []
         arguments = self._placed_params, windows, self.checkpoint.first_position
-        if self.mesh is None and inference.runs_on_cpu():
+        if self.mesh is None and runs_on_cpu():
             return inference.in_packs(*arguments)
         return inference.in_batches(*arguments, self.mesh)
 
@@ -122,6 +126,7 @@ class Reader:
     def top_answers(
         self, question: str, context: str, k: int = 5, *, threshold: float = 0
     ) -> list[Answer]:
+        """The k likeliest answers, the best first."""
         windows = self.tokenize(question, context)
         return self.decode(windows, self.logits(windows), k, threshold)
 

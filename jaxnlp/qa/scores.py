@@ -69,6 +69,7 @@ def score_answer(prediction: str, answers: Sequence[str]) -> tuple[float, float]
 
 
 def score(questions: Sequence[Question], predictions: list[str]) -> Evaluation:
+    """Scores an answer's text for each question, from any system; "" stands for no answer."""
     results = [score_answer(p, q.answers) for q, p in zip(questions, predictions, strict=True)]
 
     def means(chosen: list[tuple[float, float]]) -> tuple[float, float, int]:

@@ -57,7 +57,7 @@ def load(name: PathLike) -> tuple[Checkpoint, SpanModel]:
         files = {n: (folder / n).read_bytes() for n in TOKENIZER_FILES if (folder / n).is_file()}
         with ThreadPoolExecutor(1) as pool:
             reading = pool.submit(checkpoints.read_params, folder, family, sizes)
-            tokenizer, params = TextTokenizer(files), reading.result()
+            tokenizer, params = TextTokenizer(files, sizes.token_types == 1), reading.result()
         if len(tokenizer) > sizes.vocabulary:
             raise ModelError(
                 f"its tokenizer has {len(tokenizer):,} ids and its table {sizes.vocabulary:,}"

@@ -54,9 +54,12 @@ class Frame:
 
 
 class TextTokenizer:
-    """Built from a checkpoint's tokenizer files, given as their names and bytes."""
+    """Built from a checkpoint's tokenizer files, given as their names and bytes.
 
-    def __init__(self, files: Mapping[str, bytes]) -> None:
+    `has_one_type` is for a model that has no token type for the second text of a pair.
+    """
+
+    def __init__(self, files: Mapping[str, bytes], has_one_type: bool = False) -> None:
         self.files = dict(files)
         settings = json.loads(files.get("tokenizer_config.json", b"{}"))
         try:
@@ -68,7 +71,7 @@ class TextTokenizer:
             raise ModelError(f"its tokenizer cannot be read: {error}") from error
         tokenizer.no_padding()
         tokenizer.no_truncation()
-        self.frame = _frame(tokenizer)
+        self.frame = _frame(tokenizer, has_one_type)
         self._original, self._plain = tokenizer, _without_control_tokens(tokenizer)
 
     def __len__(self) -> int:
@@ -92,6 +95,11 @@ class TextTokenizer:
 def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
     if "tokenizer.json" in files:
         return Tokenizer.from_buffer(files["tokenizer.json"])
+    if settings.get("word_tokenizer_type", "basic") != "basic":  # as Japanese BERT has
+        raise ModelError(
+            f"its tokenizer splits words with {settings['word_tokenizer_type']}, which is not "
+            "supported; choose a model that has a tokenizer.json"
+        )
     if "vocab.txt" in files:
         tokenizer = _word_pieces(files["vocab.txt"].decode("utf-8-sig"), settings)
     elif {"vocab.json", "merges.txt"} <= files.keys():
@@ -155,9 +163,9 @@ def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> T
     return tokenizer
 
 
-def _frame(tokenizer: Tokenizer) -> Frame:
+def _frame(tokenizer: Tokenizer, has_one_type: bool) -> Frame:
     pair = tokenizer.encode("a", "a")
-    parts, types = pair.sequence_ids, pair.type_ids
+    parts, types = pair.sequence_ids, [0] * len(pair) if has_one_type else pair.type_ids
     if not {0, 1} <= set(parts) or parts[0] is not None:
         raise ModelError("its tokenizer does not put a start token before a pair of texts")
     question, context = parts.index(0), parts.index(1)

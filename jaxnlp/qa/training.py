@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -11,15 +11,15 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxnlp.errors import require_count, require_number
+from jaxnlp.errors import require_count, require_counts, require_number
 from jaxnlp.files.squad import Question
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models import span_head
 from jaxnlp.models.span_head import SpanModel
-from jaxnlp.qa.inference import runs_on_cpu
 from jaxnlp.qa.reader import DEFAULT_MODEL, Reader, as_questions, load
 from jaxnlp.qa.targets import label_windows
 from jaxnlp.qa.windows import Passage, as_tokens, pack
+from jaxnlp.text.arrays import next_multiple
 from jaxnlp.training import (
     Callback,
     Examples,
@@ -30,10 +30,12 @@ from jaxnlp.training import (
     freeze,
     warmup_schedule,
 )
-from jaxnlp.training.placement import on_one_device
+from jaxnlp.training.placement import on_one_device, runs_on_cpu
 
 WINDOWS_IN_ROW = 8
 WORD_TABLE = Table("encoder.embeddings.words", "0.ids")
+
+_frozen_loss = partial(span_head.model_loss, frozen=True)  # which has no dropout
 
 
 class PackedWindows:
@@ -48,7 +50,7 @@ class PackedWindows:
         examples = label_windows(questions, groups)
         examples = [examples[i] for i in np.random.default_rng(seed).permutation(len(examples))]
         lengths = [len(window) for window, _ in examples]
-        length = -(-max(lengths) // 32) * 32
+        length = next_multiple(max(lengths), 32)
         rows = pack(lengths, length, WINDOWS_IN_ROW)
         slots = max(map(len, rows))
         answers, weights = (
@@ -118,12 +120,7 @@ def train(
     """
     if microbatches is None:
         microbatches = 4 if runs_on_cpu() and batch_size >= 16 else 1
-    for name, count in (
-        ("epochs", epochs),
-        ("batch_size", batch_size),
-        ("microbatches", microbatches),
-    ):
-        require_count(name, count)
+    require_counts(epochs=epochs, batch_size=batch_size, microbatches=microbatches)
     require_count("seed", seed, minimum=0)
     rate = (1e-3 if freeze_encoder else 3e-5) if learning_rate is None else learning_rate
     require_number("learning_rate", rate, positive=True)
@@ -131,18 +128,14 @@ def train(
     reader = model if isinstance(model, Reader) else load(model)
     size = math.ceil(batch_size / microbatches)
     source = PackedWindows(reader, questions, size, seed)
-    loss = partial(span_head.model_loss, frozen=freeze_encoder)
     if held:
-        scoring = partial(span_head.model_loss, frozen=True)  # which has no dropout
-        callbacks = [
-            Validation(scoring, PackedWindows(reader, held, size, seed), mesh=mesh),
-            *callbacks,
-        ]
+        scoring = Validation(_frozen_loss, PackedWindows(reader, held, size, seed), mesh=mesh)
+        callbacks = [scoring, *callbacks]
 
     config = reader.params.encoder.config
     optimizer = optimizer or _adamw(rate, epochs * math.ceil(len(source) / microbatches))
     result = fit(
-        loss,
+        _frozen_loss if freeze_encoder else span_head.model_loss,
         _first_params(reader.params, dropout, seed),
         freeze(optimizer, "encoder") if freeze_encoder else optimizer,
         source,
@@ -172,7 +165,9 @@ def _first_params(params: SpanModel, dropout: float | None, seed: int) -> SpanMo
     return SpanModel(params.encoder.replace(config=config), head)
 
 
+@lru_cache(maxsize=16)
 def _adamw(rate: float, steps: int) -> optax.GradientTransformation:
+    """The same object each time, so that `fit` reuses its compiled step."""
     decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
     adamw = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
     return optax.chain(optax.clip_by_global_norm(1.0), adamw)

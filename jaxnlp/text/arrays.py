@@ -49,6 +49,10 @@ def _take_first(waiting: deque[int]) -> int | None:
         return None
 
 
+def next_multiple(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
 def run_starts(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
     is_first = np.ones(len(values), bool)

@@ -3,6 +3,7 @@
 import numpy as np
 
 MISSING = np.int32(1 << 30)
+MIX = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads a number over a key's high bits
 
 _LARGEST_KEY = np.iinfo(np.uint64).max
 

@@ -10,11 +10,10 @@ import numpy as np
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.text import unicode
 from jaxnlp.text.arrays import ranges
+from jaxnlp.text.key_index import MIX
 from jaxnlp.text.tokens import tokenize
 
 NO_KEY = 0  # where an n-gram would run from one text into the next
-
-_MIX = np.uint64(0x9E3779B97F4A7C15)  # spreads every part over the key's high bits
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,11 @@ class Units:
 
 
 def _growing_keys(values: np.ndarray, largest: int) -> Iterator[np.ndarray]:
-    keys = values * _MIX
+    keys = values * MIX
     yield keys
     for added in range(1, largest):
         keys = keys[:-1] + values[added:]
-        keys *= _MIX
+        keys *= MIX
         yield keys
 
 

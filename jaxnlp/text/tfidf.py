@@ -97,6 +97,11 @@ class Rows(NamedTuple):
         values, columns = self.values.take(entries), self.columns.take(entries)
         return Rows(values, columns, entries.searchsorted(self.starts))
 
+    def as_matrix(self, features: int) -> "csr_array":
+        from scipy.sparse import csr_array  # slow to import, and only some callers need it
+
+        return csr_array(tuple(self), shape=(len(self.starts) - 1, features))
+
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
@@ -120,6 +125,7 @@ class Tfidf:
 
     @classmethod
     def fit(cls, texts: Iterable[str], config: TfidfConfig | None = None) -> "Tfidf":
+        """Learns the vocabulary and idf from the texts."""
         return cls.fit_transform(texts, config)[0]
 
     @classmethod
@@ -138,11 +144,11 @@ class Tfidf:
             np.ones(len(idf), np.float32) if config.shares else idf.astype(np.float32),
         )
         _replace_each(counts, tfidf._weigh)
-        return tfidf, tfidf._matrix(_concatenate(counts))
+        return tfidf, _concatenate(counts).as_matrix(len(tfidf))
 
     def transform(self, texts: Iterable[str] | str) -> "csr_array":
         """[texts, features]. N-grams that are not in the vocabulary are passed over."""
-        return self._matrix(self.rows(as_texts(texts)))
+        return self.rows(as_texts(texts)).as_matrix(len(self))
 
     def rows(self, texts: Sequence[str]) -> Rows:
         return _concatenate(in_threads(self.rows_of_chunk, split_into_chunks(texts)))
@@ -169,11 +175,6 @@ class Tfidf:
         totals = np.add.reduceat(values**power, counts.starts[:-1][has_any])
         values /= np.repeat((totals * kinds_present[has_any]) ** (1 / power), lengths[has_any])
         return Rows(values, counts.columns, counts.starts[::kinds])
-
-    def _matrix(self, rows: Rows) -> "csr_array":
-        from scipy.sparse import csr_array  # slow to import, and only some callers need it
-
-        return csr_array(tuple(rows), shape=(len(rows.starts) - 1, len(self)))
 
 
 def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence[int]) -> Rows:

@@ -5,15 +5,14 @@ from contextlib import ExitStack
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxnlp.errors import JaxnlpError, NonFiniteError
+from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import DEFAULT_BATCH_SIZE, Source, StepReader, as_source
 from jaxnlp.training.dispatch import Pace, check_ids, compile_steps
+from jaxnlp.training.finite import require_finite_losses, require_finite_params
 from jaxnlp.training.history import Result
 from jaxnlp.training.objective import Gradient, Loss
 from jaxnlp.training.placement import data_parallel, own_share, place_steps, replicate
@@ -21,7 +20,7 @@ from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState, copy
 from jaxnlp.training.step import StepInfo
 from jaxnlp.training.tables import Table
-from jaxnlp.training.trees import PyTree, named_leaves, same_structure
+from jaxnlp.training.trees import PyTree, same_structure
 from jaxnlp.training.validation import Validation
 
 
@@ -75,15 +74,10 @@ def fit(
     state = _starting_state(params, optimizer, key, model_state)
     reader = StepReader(source, microbatches, state.seed, own_share(microbatches, mesh))
     if validation is not None:
-        size = (
-            None
-            if isinstance(validation, Source)
-            else max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
-        )
-        callbacks = [
-            Validation(loss, validation, batch_size=size, reduction=reduction, mesh=mesh),
-            *callbacks,
-        ]
+        each = max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
+        size = None if isinstance(validation, Source) else each
+        scoring = Validation(loss, validation, batch_size=size, reduction=reduction, mesh=mesh)
+        callbacks = [scoring, *callbacks]
     run = Run(reader, int(state.step), epochs, steps, callbacks)
     history, pace = run.history, Pace(reader, steps_per_dispatch)
     dispatch = compile_steps(
@@ -98,7 +92,7 @@ def fit(
 
     def receive(info: StepInfo, count: int) -> None:
         losses = history.add(info, count)
-        _require_finite_losses(losses, history.step)
+        require_finite_losses(losses, history.step)
         pace.steps_finished(count)
         for callback in callbacks:
             callback.on_steps(history.step, losses)
@@ -131,7 +125,7 @@ def fit(
         while not run.is_finished:
             pause = run.next_pause()
             state = advance(state, pause)
-            _require_finite_params(state.params, history.step)
+            require_finite_params(state.params, history.step)
             if history.step == pause:
                 record = history.current_record()
                 stops = [callback.on_pause(state, record) for callback in run.due_callbacks()]
@@ -157,30 +151,3 @@ def _starting_state(
     if not same_structure(start.opt_state, jax.eval_shape(optimizer.init, start.params)):
         raise JaxnlpError("this TrainState was made with another kind of optimizer")
     return copy(start)
-
-
-def _require_finite_losses(losses: np.ndarray, last_step: int) -> None:
-    bad = np.flatnonzero(~np.isfinite(losses))
-    if len(bad):
-        step = last_step - len(losses) + int(bad[0]) + 1
-        raise NonFiniteError(
-            f"the loss is {losses[bad[0]]} at step {step}; lower the learning rate, or look for "
-            "values in the data that are not finite or are out of range",
-            step,
-        )
-
-
-@jax.jit
-def _are_finite(params: PyTree) -> PyTree:
-    return jax.tree.map(lambda leaf: jnp.isfinite(leaf).all(), params)
-
-
-def _require_finite_params(params: PyTree, step: int) -> None:
-    """A NaN gradient spoils the parameters a step before the loss shows it."""
-    for name, is_finite in named_leaves(jax.device_get(_are_finite(params))).items():
-        if not is_finite:
-            raise NonFiniteError(
-                f"the parameter {name!r} is not finite after step {step}, although the loss was; "
-                "its gradient is NaN or the learning rate is too high",
-                step,
-            )

@@ -20,6 +20,10 @@ def usable_devices(*, local: bool = False) -> list[Any]:
     return list(jax.local_devices(backend=chosen) if local else jax.devices(chosen))
 
 
+def runs_on_cpu() -> bool:
+    return bool(usable_devices()[0].platform == "cpu")
+
+
 def data_parallel(mesh: Mesh | None, *, local: bool = False) -> Mesh | None:
     """A mesh's devices, or else all the usable ones, along one axis. None stands for one device."""
     devices = usable_devices(local=local) if mesh is None else list(mesh.devices.flat)

@@ -1,6 +1,7 @@
 """Everything that a run needs in order to go on, as one pytree."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,8 @@ from jaxnlp.training.trees import PyTree, named_leaves
 
 
 class TrainState(struct.PyTreeNode):
+    """The step, the key, the parameters and the optimizer's state; each step donates it."""
+
     step: jax.Array  # updates made so far
     key: jax.Array  # never advanced: each step folds its own number in
     params: PyTree
@@ -24,7 +27,7 @@ class TrainState(struct.PyTreeNode):
         cls,
         params: PyTree,
         optimizer: optax.GradientTransformation,
-        key: jax.Array | int = 0,
+        key: Any = 0,
         model_state: PyTree = None,
     ) -> "TrainState":
         """Starts a run from copies, so that donating the state leaves the arguments usable."""
@@ -39,7 +42,7 @@ class TrainState(struct.PyTreeNode):
                 )
         if np.ndim(key) == 0 and not isinstance(key, jax.Array):
             require_count("the seed", key, minimum=0)
-            key = jax.random.key(key)
+            key = np.int64(key)  # made a key in the same compiled call
         return _initial_state(params, optimizer, key, model_state)
 
     @property
@@ -56,7 +59,7 @@ def copy(tree: PyTree) -> PyTree:
 
 @partial(jax.jit, static_argnames="optimizer")
 def _initial_state(
-    params: PyTree, optimizer: optax.GradientTransformation, key: jax.Array, model_state: PyTree
+    params: PyTree, optimizer: optax.GradientTransformation, key: Any, model_state: PyTree
 ) -> TrainState:
     if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
         key = jax.random.wrap_key_data(key) if key.ndim else jax.random.key(key)

@@ -42,6 +42,15 @@ def test_texts_with_nothing_known_get_finite_probabilities_and_a_notice(model):
     assert (model.classify(texts).known_ngrams > 0).tolist() == [False, False, False, True]
 
 
+def test_the_host_and_the_device_give_the_same_logits(model):
+    arguments = model.architecture, model.params, model.features.rows([*TEXTS, ""])
+    expected = inference.logits_on_device(*arguments)
+    np.testing.assert_allclose(inference.logits_of(*arguments), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        model.logits([*TEXTS, ""] * 300)[0][-len(expected) :], expected, atol=1e-5
+    )
+
+
 def test_texts_of_many_lengths_compile_few_programs(model):
     words = " ".join(TEXTS).split()
     before = inference._apply._cache_size()

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 from jaxnlp import classify
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
+from jaxnlp.text import Tfidf
 from jaxnlp.training import EarlyStopping
 from tests.samples import topic_texts
 from tests.training.problems import mesh_of
@@ -143,7 +144,7 @@ def test_the_seed_decides_the_model_and_the_devices_do_not():
 def test_one_huge_text_does_not_pad_every_batch_to_its_size():
     texts, labels = topic_texts(3000)
     texts[0] = " ".join(map(str, range(100_000)))
-    _, matrix = classify.training.Tfidf.fit_transform(texts)
+    _, matrix = Tfidf.fit_transform(texts)
     prepared = classify.batches.prepare(matrix, np.zeros(3000, int), np.ones(3000), 16)
     assert prepared.microbatches.batch.inputs.rows.values.size < 4 * matrix.nnz
     assert classify.train(texts, labels).evaluate(*topic_texts(seed=1)).accuracy > 0.95

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxnlp import embed
+from jaxnlp import cli, embed, qa
 from tests.embed.corpora import topic_lines
 
 
@@ -47,3 +47,14 @@ def test_every_command_from_corpus_to_export(jaxnlp):
         stdin="a1 new " * 500,
     )
     assert embed.load("v").words == (*vectors.words, "new")
+
+
+@pytest.mark.parametrize(
+    ("command", "function"), [(cli.embed.train, embed.train), (cli.qa.train, qa.train)]
+)
+def test_a_commands_defaults_are_its_functions(command, function):
+    """Help is shown without importing JAX, so the commands state them again."""
+    stated, real = command.__kwdefaults__, function.__kwdefaults__
+    shared = stated.keys() & real.keys() - {"model"}
+    assert len(shared) > 5
+    assert {name: stated[name] for name in shared} == {name: real[name] for name in shared}

@@ -153,6 +153,22 @@ def pieces_of(text, files, **settings):
     return tokenizer.pieces(tokenizer.encode([text])[0].ids)
 
 
+def test_a_model_with_one_token_type_gets_no_second_from_its_tokenizer(reader, tmp_path):
+    name = "bert.embeddings.token_type_embeddings.weight"
+    folder = tiny.write_checkpoint(tmp_path, lambda t: t | {name: t[name][:1]}, type_vocab_size=1)
+    single = qa.load(folder)
+    (window,), (usual,) = single.tokenize("who", "ana"), reader.tokenize("who", "ana")
+    assert (window.types.tolist(), usual.types.tolist()) == ([0] * 5, [0, 0, 0, 1, 1])
+    assert np.isfinite(single.logits([window])).all()
+
+
+def test_a_tokenizer_that_needs_a_word_splitter_is_refused(tmp_path):
+    folder = tiny.write_checkpoint(tmp_path)
+    (folder / "tokenizer_config.json").write_text('{"word_tokenizer_type": "mecab"}')
+    with pytest.raises(ModelError, match="splits words with mecab"):
+        qa.load(folder)
+
+
 def test_the_markers_in_chinese_berts_vocabulary_do_not_make_it_cased():
     assert pieces_of("Ana", {"vocab.txt": b"[UNK]\n[CLS]\n[SEP]\n<S>\n<T>\na\nana"}) == ["ana"]
 

@@ -1,0 +1,22 @@
+import random
+import re
+from itertools import pairwise
+
+import pytest
+
+from jaxnlp.text.words import WordNumbers, WordSplitter
+
+
+@pytest.mark.parametrize("tokenized", [False, True])
+def test_a_word_keeps_its_number_as_the_vocabulary_grows(tokenized):
+    rng, numbers = random.Random(0), WordNumbers(WordSplitter(tokenized))
+    pattern = r"\S+" if tokenized else r"[^\W中]+|中"
+    for size in range(40):
+        lines = [
+            "".join(rng.choices("aabÑ_7中 ,  ", k=rng.randrange(4 * size + 1))) for _ in range(3)
+        ]
+        ids, offsets = numbers.of_lines(lines)
+        words = numbers.words
+        found = [[words[i] for i in ids[a:b]] for a, b in pairwise(offsets)]
+        assert found == [re.findall(pattern, line.lower()) for line in lines]
+    assert len(set(words)) == len(words) > 100
