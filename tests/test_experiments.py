@@ -1,9 +1,13 @@
+import importlib
+import random
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from jaxnlp import qa
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
@@ -60,3 +64,16 @@ def test_trained_vectors_have_real_neighbours(run):
 def test_the_walk_ends_at_the_answer(run, pretrained):
     pretrained("deepset/roberta-base-squad2")
     assert "Answer(text='Inés Roca'" in run("question_answering.py", "walk", "--questions", 3)
+
+
+def test_a_context_is_cut_to_the_sentences_around_its_answer(monkeypatch):
+    monkeypatch.syspath_prepend(EXPERIMENTS)
+    around_answer = importlib.import_module("question_answering").around_answer
+    question = qa.Question("Who?", "It rained. Then Ana came. Bo left.", ("Ana",), (16,))
+    alone = around_answer(question)
+    assert (alone.context, alone.starts) == ("Then Ana came. ", (5,))
+    wider = [around_answer(question, random.Random(seed)) for seed in range(9)]
+    assert {(each.context, *each.starts) for each in wider} == {
+        ("It rained. Then Ana came. ", 16),
+        ("Then Ana came. Bo left.", 5),
+    }

@@ -50,6 +50,11 @@ class Architecture(ABC):
     @abstractmethod
     def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation: ...
 
+    @property
+    def margin(self) -> float:
+        """By how many logits the true label should win, in a run that is calibrated."""
+        return 0.0
+
     def start(self, features: int, classes: int, seed: int) -> list[Linear]:
         """The table starts at zero, so that a rare n-gram adds no noise to a prediction."""
         width = self.widths(classes)[0]
@@ -84,6 +89,10 @@ class Logistic(Architecture):
 
     def __post_init__(self) -> None:
         require_number("l2", self.l2)
+
+    @property
+    def margin(self) -> float:
+        return 0.0 if self.l2 else 8.0  # a penalty asks for the textbook's optimum
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return (classes,)
@@ -167,6 +176,10 @@ class Bag(Architecture):
 
     def __post_init__(self) -> None:
         require_count("dim", self.dim, maximum=10_000)
+
+    @property
+    def margin(self) -> float:
+        return 0.0 if self.is_pretrained else 4.0
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return self.dim, classes

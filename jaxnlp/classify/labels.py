@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from scipy.special import expit
 
 from jaxnlp.errors import JaxnlpError, notify, require_number, some_of
 from jaxnlp.text.inputs import as_list, as_texts
@@ -138,7 +137,7 @@ class LabelSet:
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         logits = logits.astype(np.float64)
         if self.is_multiple:
-            return np.asarray(expit(logits))
+            return np.asarray(np.exp(-np.logaddexp(0, -logits)))
         odds = np.exp(logits - logits.max(-1, keepdims=True))
         return odds / odds.sum(-1, keepdims=True)
 

@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxnlp.classify import architectures
 from jaxnlp.classify.architectures import Architecture
@@ -13,7 +12,7 @@ from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.files.model_folder import load_model, save_model
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tensors import take_tensor
+from jaxnlp.files.tensors import read_float32, take_tensor
 from jaxnlp.models.logistic import Linear
 from jaxnlp.text import Tfidf, TfidfConfig
 from jaxnlp.text.vocabulary import Vocabulary
@@ -60,7 +59,7 @@ def load(folder: PathLike) -> tuple[Architecture, Any, Tfidf, LabelSet, Training
 
         def tensor(name: str, *shape: int) -> Any:
             # A copy: the folder may be replaced while the model is in use.
-            return np.array(take_tensor(tensors, name, shape))
+            return read_float32(take_tensor(tensors, name, shape))
 
         layers = [
             Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))

@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from scipy.sparse import csr_array
 
 from jaxnlp.classify import batches
-from jaxnlp.classify.architectures import Architecture, Bag, Logistic, as_architecture
+from jaxnlp.classify.architectures import Architecture, Bag, as_architecture
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.held_out import HeldOut, as_if_unseen
 from jaxnlp.classify.labels import ClassWeight, LabelSet, as_examples
@@ -28,7 +28,6 @@ from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.training import Callback, Table, Validation, fit
 
 STEPS_PER_DISPATCH = 16
-MARGIN = 8.0  # in logits; chosen on validation data
 
 
 def train(
@@ -94,8 +93,8 @@ def train(
         held_out.joins_after(plan.early_steps, probe=matrix[:late])
         callbacks = [*callbacks, held_out]
         # A margin inflates the logits, so it is only for runs whose scale is then measured.
-        if architecture == Logistic() and not (optimizer or label_set.is_multiple):
-            loss = dataclasses.replace(loss, margin=MARGIN)
+        if not (optimizer or label_set.is_multiple):
+            loss = dataclasses.replace(loss, margin=architecture.margin)
     del matrix
 
     width = padded_classes(len(label_set))

@@ -28,7 +28,7 @@ class Model:
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
         always_answer: Give the best stretch of text even if the model sees no answer.
-        dtype: What it computes in; bfloat16 is faster on an accelerator.
+        dtype: What it computes in; bfloat16 is faster on an accelerator and on recent CPUs.
     """
 
     model: str | None = None

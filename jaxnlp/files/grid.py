@@ -53,7 +53,10 @@ class Layout:
 
 
 def is_empty(cells: Sequence[Any]) -> bool:
-    return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
+    for cell in cells:  # several times faster than `all`, and called twice for every row
+        if cell is not None and (not isinstance(cell, str) or cell.strip()):
+            return False
+    return True
 
 
 def width(cells: Sequence[Any]) -> int:

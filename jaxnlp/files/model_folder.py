@@ -5,6 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,8 +86,10 @@ def _write(path: Path, content: Any) -> dict[str, int]:
         path.write_bytes(content)
     else:
         path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8", "surrogatepass"))
-    flush_to_disk(path)
-    return {"bytes": path.stat().st_size, "crc32": _checksum(path)}
+    with ThreadPoolExecutor(1) as pool:
+        checksum = pool.submit(_checksum, path)  # while the disk is waited for
+        flush_to_disk(path)
+        return {"bytes": path.stat().st_size, "crc32": checksum.result()}
 
 
 def _checksum(path: Path) -> int:

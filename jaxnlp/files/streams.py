@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO, TextIOWrapper
+from io import BytesIO, StringIO, TextIOWrapper
+from itertools import chain
 from lzma import LZMAError
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ LONGEST_RECORD = 20_000_000  # characters; War and Peace has three million
 DETECTION_BYTES = 16 << 20
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+_BLOCK = 1 << 16  # characters
 _NOT_TEXT = (b"PK\x03\x04", b"%PDF", b"PAR1", b"\xd0\xcf\x11", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
 
@@ -114,13 +116,18 @@ class InputFile:
         return number
 
     def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
+        """Only a block's last line can be too long, so no other costs a step in Python."""
         with self.open_text() as text:
-            number = 0
-            while line := text.readline(LONGEST_RECORD + 1):
-                number += 1
-                if len(line) > LONGEST_RECORD:
-                    raise self.too_long(number)
-                yield line
+            count = 0
+            while block := text.read(_BLOCK):
+                whole = StringIO(block + text.readline(LONGEST_RECORD + 1), newline="")
+                count += len(lines := whole.readlines())
+                if len(lines[-1]) > LONGEST_RECORD:
+                    raise self.too_long(count)
+                yield lines
 
     def read_text(self, longest: int = LONGEST_RECORD) -> str:
         parts, size = [], 0

@@ -6,7 +6,6 @@ import chex
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jax.experimental.sparse import BCSR
 from scipy.sparse import csr_array
 
 from jaxnlp.errors import JaxnlpError
@@ -67,6 +66,8 @@ def product(inputs: Inputs, table: jax.Array) -> jax.Array:
 
 
 def _csr_product(matrix: SparseRows, table: jax.Array) -> jax.Array:
+    from jax.experimental.sparse import BCSR  # slow to import, and the host does without it
+
     table = jnp.asarray(table)
     dtype, table = table.dtype, at_least_float32(table)  # the kernels cannot add in 16 bits
     shape = len(matrix.starts) - 1, len(table)

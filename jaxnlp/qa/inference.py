@@ -17,10 +17,19 @@ from jaxnlp.models.encoder import Config
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.windows import Window, as_tokens, pack
 from jaxnlp.text.arrays import in_threads, next_multiple
-from jaxnlp.training.placement import split_examples
+from jaxnlp.training.objective import cast_floats
+from jaxnlp.training.placement import runs_on_cpu, split_examples
 
 PACK_TOKENS = 1024
 BATCH_ROWS = 64  # for each accelerator
+
+
+def cast(params: SpanModel, dtype: Any) -> SpanModel:
+    """A CPU is fast in bfloat16 only for products with float32 sums, so only those narrow there."""
+    if dtype is None or jnp.dtype(dtype) != jnp.bfloat16 or not runs_on_cpu():
+        return cast_floats(params, dtype)
+    layers = jax.tree.map(lambda a: a.astype(dtype) if a.ndim == 2 else a, params.encoder.layers)
+    return params.replace(encoder=params.encoder.replace(layers=layers))
 
 
 def _unpack(

@@ -23,7 +23,6 @@ from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.storage import Checkpoint
 from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
 from jaxnlp.text.inputs import as_list, as_texts
-from jaxnlp.training.objective import cast_floats
 from jaxnlp.training.placement import data_parallel, on_one_device, replicate, runs_on_cpu
 from jaxnlp.training.trees import require_same_shapes
 
@@ -212,7 +211,7 @@ class Reader:
 
     @cached_property
     def _placed_params(self) -> SpanModel:
-        return replicate(on_one_device(cast_floats(self.params, self.dtype)), self.mesh)
+        return replicate(on_one_device(inference.cast(self.params, self.dtype)), self.mesh)
 
     def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:
         return self.windowing.split(self.checkpoint.tokenizer, questions, passages)
@@ -255,7 +254,7 @@ def load(
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
         no_answer: Whether "no answer" may be given; by default, if the model was trained to.
-        dtype: Such as "bfloat16", for speed on an accelerator.
+        dtype: "bfloat16" is faster on an accelerator, and on a CPU with instructions for it.
         mesh: The devices to use; by default all of this process.
     """
     checkpoint, params = storage.load(name)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from jaxnlp import classify
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 from jaxnlp.text import Tfidf
-from jaxnlp.training import EarlyStopping
+from jaxnlp.training import Callback, EarlyStopping
 from tests.samples import topic_texts
 from tests.training.problems import mesh_of
 
@@ -191,3 +191,28 @@ def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
     monkeypatch.setattr(classify.batches, "MOST_ENTRIES_KEPT", 0)
     monkeypatch.setattr("jaxnlp.text.tfidf.MOST_CHUNKS_KEPT", 0)
     np.testing.assert_array_equal(classify.train(texts, labels).predict_proba(texts), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "margin"),
+    [
+        ({}, 8),
+        ({"model": "bag"}, 4),
+        ({"calibrate": False}, 0),
+        ({"validation": 0.2}, 0),
+        ({"model": classify.Logistic(l2=1e-4)}, 0),
+        ({"optimizer": optax.sgd(0.1)}, 0),
+    ],
+)
+def test_only_a_default_run_that_is_calibrated_has_a_margin(options, margin):
+    """The table starts at zero, so the first loss has a closed form."""
+
+    class FirstLoss(Callback):
+        def on_finish(self, result):
+            self.value = result.losses[0]
+            return result
+
+    first = FirstLoss()
+    model = classify.train(*topic_texts(300), callbacks=[first], **options)
+    expected = np.log(1 + (len(model.labels) - 1) * np.exp(margin))
+    np.testing.assert_allclose(first.value, expected, rtol=1e-5)

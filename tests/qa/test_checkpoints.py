@@ -153,6 +153,15 @@ def pieces_of(text, files, **settings):
     return tokenizer.pieces(tokenizer.encode([text])[0].ids)
 
 
+def test_bfloat16_changes_the_logits_a_little_and_not_the_parameters(reader, tiny_folder):
+    narrow = qa.load(tiny_folder, dtype="bfloat16")
+    windows = [reader.tokenize(q.question, q.context)[0] for q in tiny.made_up_questions(5)]
+    for some in (windows[:1], windows):
+        exact, rounded = (np.concatenate(each.logits(some)) for each in (reader, narrow))
+        assert 0 < abs(rounded - exact).max() < 0.01 * np.ptp(exact)
+    assert narrow.params.encoder.layers[0].up.weight.dtype == np.float32
+
+
 def test_a_model_with_one_token_type_gets_no_second_from_its_tokenizer(reader, tmp_path):
     name = "bert.embeddings.token_type_embeddings.weight"
     folder = tiny.write_checkpoint(tmp_path, lambda t: t | {name: t[name][:1]}, type_vocab_size=1)
