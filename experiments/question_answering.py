@@ -2,11 +2,13 @@
 
     python experiments/question_answering.py [walk] [gap] [fine-tune] [--questions 400]
 
-`fine-tune` takes about half an hour on two CPU cores, and saves its model in --out.
+`fine-tune` takes about 25 minutes on two CPU cores, and saves its model in --out.
 """
 
 import argparse
 import random
+import re
+from bisect import bisect_left, bisect_right
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from jaxnlp import qa
 from jaxnlp.training import ProgressBar
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SENTENCE_END = re.compile(r"[.?!] (?=[A-Z])")
 QUESTION = "Who repaired the lighthouse?"
 CONTEXT = (
     "The storm of 1921 wrecked the lighthouse. Inés Roca repaired it with her brother in 1923."
@@ -79,11 +82,58 @@ def language_gap(name: str, reader: qa.Reader, count: int) -> None:
         print(f"  {language}: {reader.evaluate(xquad(language, count))}", flush=True)
 
 
+def around_answer(question: qa.Question, neighbour: random.Random | None = None) -> qa.Question:
+    """With only the answer's sentence as its context, and perhaps one before or after it."""
+    context, start = question.context, question.starts[0]
+    bounds = [0, *(match.end() for match in SENTENCE_END.finditer(context)), len(context)]
+    first = bisect_right(bounds, start) - 1
+    last = bisect_left(bounds, start + len(question.answers[0]))
+    if neighbour:
+        if first and (last == len(bounds) - 1 or neighbour.random() < 0.5):
+            first -= 1
+        else:
+            last = min(last + 1, len(bounds) - 1)
+    shorter = context[bounds[first] : bounds[last]]
+    return qa.Question(question.question, shorter, question.answers[:1], (start - bounds[first],))
+
+
+def stages() -> list[tuple[list[qa.Question], float, int]]:
+    """Each stage's questions, learning rate and microbatches.
+
+    This encoder was trained to sum up single sentences, and is slow to discover that it should
+    match the question's words with the context's. Short contexts teach that much more cheaply.
+    """
+    questions = qa.read_questions(data_path("qa/squad1_train_part.json.gz"))
+    questions, rng = random.Random(0).sample(questions, len(questions)), random.Random(0)
+    return [
+        ([around_answer(each) for each in questions[:2880]], 3e-4, 2),
+        ([around_answer(each, rng) for each in questions[2880:8640]], 2e-4, 2),
+        (questions[-6000:], 1.5e-4, 6),
+    ]
+
+
+def fine_tune() -> qa.Reader:
+    reader = qa.load(MULTILINGUAL, window=256, overlap=48)
+    for questions, rate, microbatches in stages():
+        reader = qa.train(
+            questions,
+            model=reader,
+            epochs=1,
+            learning_rate=rate,
+            dropout=0,  # so short a run does not overfit, and is quicker without it
+            microbatches=microbatches,
+            callbacks=[ProgressBar()],
+        )
+        print(
+            f"{len(questions):,} questions: mean loss {reader.checkpoint.history[-1]['loss']:.2f}"
+        )
+    return reader
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["walk", "gap", "fine-tune"])
     parser.add_argument("--questions", type=int, default=400)
-    parser.add_argument("--training-questions", type=int, help="a random sample; all by default")
     parser.add_argument("--figure", type=Path, default=Path("figures/question_answering.png"))
     parser.add_argument("--out", default="multilingual-reader")
     arguments = parser.parse_args()
@@ -95,17 +145,7 @@ def main() -> None:
         # Every XQuAD question has an answer, so both models must always give one.
         language_gap(qa.DEFAULT_MODEL, qa.load(no_answer=False), arguments.questions)
     if "fine-tune" in arguments.parts:
-        questions = qa.read_questions(data_path("qa/squad1_train_part.json.gz"))
-        tuned = qa.train(
-            random.Random(0).sample(questions, arguments.training_questions or len(questions)),
-            model=qa.load(MULTILINGUAL, window=256, overlap=48),
-            epochs=1,
-            learning_rate=1e-4,
-            dropout=0,  # one epoch does not overfit, and is quicker without it
-            microbatches=6,
-            callbacks=[ProgressBar()],
-        )
-        tuned.save(arguments.out)
+        fine_tune().save(arguments.out)
         language_gap(
             f"{MULTILINGUAL}, fine-tuned in English", qa.load(arguments.out), arguments.questions
         )

@@ -28,6 +28,7 @@ from jaxnlp.gradients.cases import CASES
 from jaxnlp.models import encoder, span_head
 from jaxnlp.training import Callback, Table
 
+CLASSIFIERS = "logistic", "mlp", "bag"
 TOLERANCE = 1e-3  # relative to the largest value, with float32 products
 
 
@@ -119,7 +120,7 @@ def fine_tune(params, data, rows: int, steps: int, **options):
 
 def checks(sizes: Sizes) -> Iterator[tuple[str, float]]:
     texts, labels = zipf_lines(1000, 20, 2000)
-    for model in classify.architectures.ARCHITECTURES:
+    for model in CLASSIFIERS:
         train = partial(classify.train, texts, labels, model=model, epochs=1)
         yield model, gap_to_cpu(lambda train=train: train().predict_proba(texts))
     for method in ("skipgram", "cbow"):
@@ -142,7 +143,7 @@ def checks(sizes: Sizes) -> Iterator[tuple[str, float]]:
 
 def classifier_speeds(sizes: Sizes) -> Iterator[list[str]]:
     texts, labels = zipf_lines(sizes.documents, 30)
-    for model in classify.architectures.ARCHITECTURES:
+    for model in CLASSIFIERS:
         clocks, size = (StepClock(), StepClock()), max(16, sizes.documents // 50)
         train = partial(classify.train, texts, labels, model=model, batch_size=size, epochs=3)
         train(callbacks=clocks[:1])

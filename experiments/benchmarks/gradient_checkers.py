@@ -1,4 +1,4 @@
-"""`gradients.check` beside `jax.test_util.check_grads` and `torch.autograd.gradcheck`.
+"""The mistakes that `gradients.check`, JAX's `check_grads` and torch's `gradcheck` catch.
 
     python experiments/benchmarks/gradient_checkers.py
 
@@ -9,18 +9,14 @@ ordinary size and once in one 10,000 times smaller. Any exception counts as an a
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 import jax
-import numpy as np
 import planted_mistakes as planted
 import torch
-from harness import describe_machine, markdown_table, timed
+from harness import describe_machine, markdown_table
 from jax.test_util import check_grads
 
 from jaxnlp import gradients
-from jaxnlp.gradients.cases import random_like
-from jaxnlp.models import mlp
 
 compiled_loss = jax.jit(planted.loss)
 
@@ -81,38 +77,9 @@ def power(checker: Callable[..., None]) -> list[str]:
     return [*(f"{count} of {len(planted.MISTAKES)}" for count in caught), f"{alarms} of 200"]
 
 
-def speed(sizes: tuple[int, ...], with_torch: bool) -> list[str]:
-    rng = np.random.default_rng(0)
-    params = random_like(mlp.init, mlp.Config(sizes[0], sizes[-1], sizes[1:-1], "tanh"), rng)
-    params = jax.tree.map(lambda leaf: leaf / len(leaf) ** 0.5, params)
-    batch = rng.normal(size=(32, sizes[0])), rng.integers(sizes[-1], size=32)
-    check = partial(
-        gradients.assert_correct,
-        lambda params, batch: mlp.loss(params, batch).sum(),
-        params,
-        batch,
-        manual=jax.jit(gradients.mlp.backward),
-    )
-    count = sum(a * b + b for a, b in pairwise(sizes))
-    row = [f"{count:,}", f"{timed(check)[1]:.2f}", f"{timed(check, 5)[1]:.3f}"]
-    if not with_torch:
-        return [*row, "not run"]
-    x, y = map(torch.tensor, batch)
-
-    def torch_loss(w1, b1, w2, b2):
-        return torch.nn.functional.cross_entropy(
-            torch.tanh(x @ w1 + b1) @ w2 + b2, y, reduction="sum"
-        )
-
-    tensors = [torch.tensor(leaf, requires_grad=True) for leaf in jax.tree.leaves(params)]
-    return [*row, f"{timed(lambda: torch.autograd.gradcheck(torch_loss, tensors), 3)[1]:.2f}"]
-
-
 def main() -> None:
     warnings.simplefilter("ignore")
-    print(describe_machine("torch"), end="\n\n")
-    header = ["MLP parameters", "jaxnlp, first call (s)", "jaxnlp, again (s)", "torch (s)"]
-    print(markdown_table(header, [speed((89, 100, 10), True), speed((990, 1000, 10), False)]))
+    print(describe_machine("torch"))
     with jax.enable_x64():
         rows = [[name, *power(checker)] for name, checker in CHECKERS.items()]
     header = ["Checker", "Mistakes caught", "In a small loss", "False alarms"]

@@ -1,34 +1,21 @@
-"""What the benchmarks share: data, clocks, memory and tables."""
+"""What the benchmarks share: data, a clock and tables."""
 
-import os
+import json
 import platform
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from sides import CORES
+from xopen import xopen
 
 sys.path.append(str(Path(__file__).parents[1]))
 
 from data_sets import data_path
-
-__all__ = ["data_path"]
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-JAXNLP = [sys.executable, "-m", "jaxnlp"]
-
-# A child's peak memory starts from its parent's, so a small process stands between.
-_MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print("\\n", seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10), end="")
-"""
 
 
 def timed(
@@ -45,19 +32,9 @@ def timed(
     return result, statistics.median(times)
 
 
-class Process(NamedTuple):
-    output: str
-    seconds: float
-    megabytes: float  # peak resident memory
-
-
-def run_process(command: Sequence[object], **environment: str) -> Process:
-    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-    done = subprocess.run(arguments, capture_output=True, text=True, env=os.environ | environment)
-    if done.returncode:
-        raise RuntimeError(f"{command} failed:\n{done.stderr}")
-    output, _, figures = done.stdout.rpartition("\n")
-    return Process(output, *map(float, figures.split()))
+def squad_articles(name: str) -> list[dict[str, Any]]:
+    with xopen(data_path(f"qa/{name}"), encoding="utf-8") as file:
+        return json.load(file)["data"]
 
 
 def describe_machine(*packages: str) -> str:

@@ -1,0 +1,1 @@
+"""What is measured. Each module's `cases(folder)` writes its inputs there, and yields its cases."""
