@@ -1,8 +1,8 @@
 """How well a folder of XQuAD's 48 English articles is searched, beside the pipeline reading it all.
 
-    python experiments/benchmarks/folder_search.py [--questions 20]
+    python experiments/benchmarks/folder_search.py [--questions 30]
 
-The pipeline takes over a minute for each question on two cores, and needs JAXNLP_PEERS_PYTHON.
+The pipeline takes most of a minute for each question on two cores, and needs JAXNLP_PEERS_PYTHON.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def found_share(collection: qa.Collection, questions: list[qa.Question]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--questions", type=int, default=20)
+    parser.add_argument("--questions", type=int, default=30)
     count = parser.parse_args().questions
     questions = qa.read_questions(data_path("qa/xquad.en.json"))
     rewordings = Path(__file__).with_name("reworded_questions.json").read_text("utf-8")

@@ -15,6 +15,8 @@ from jaxnlp.files.table_output import OutputFormat, printable
 
 app = App(name="classify", help="Train a text classifier, and use it.")
 
+ENOUGH_TO_SCORE = 1000  # examples
+
 _READING = Parameter(name="*", group=Group("Reading the file", sort_key=2))
 Reading: TypeAlias = Annotated[TableOptions | None, _READING]
 ReadingLabels: TypeAlias = Annotated[LabelOptions | None, _READING]
@@ -75,7 +77,7 @@ def train(
     elif model.training.held_out:
         score, count = model.training.held_out.score, model.training.held_out.examples
     else:
-        score, count = _score_small_set(examples, measure, arguments)
+        score, count = _score_by_training_again(examples, measure, arguments)
     if json:
         show_json(
             {
@@ -88,18 +90,22 @@ def train(
         show(f"held-out {measure.replace('_f', ' F')} {score:.3f} on {count:,} examples")
 
 
-def _score_small_set(
+def _score_by_training_again(
     examples: LabelledTexts, measure: str, arguments: dict[str, Any]
 ) -> tuple[float | None, int]:
+    """For a run that held nothing out. One split is enough for a large set."""
     import jax
 
-    from jaxnlp.classify import cross_validate
+    from jaxnlp import classify
 
+    count = len(examples.texts)
     try:
         with jax.default_device(jax.local_devices()[0]):  # other hosts take no part
-            scores = cross_validate(
-                *examples, folds=min(5, len(examples.texts)), **arguments
-            ).pooled
+            if count >= 5 * ENOUGH_TO_SCORE:
+                again = classify.train(*examples, validation=ENOUGH_TO_SCORE / count, **arguments)
+                assert again.training.held_out
+                return again.training.held_out.score, again.training.held_out.examples
+            scores = classify.cross_validate(*examples, folds=min(5, count), **arguments).pooled
     except JaxnlpError as error:
         tell(f"note: there are too few examples for a held-out score ({error})")
         return None, 0

@@ -10,6 +10,7 @@ import pytest
 from jaxnlp import classify
 from jaxnlp.cli.demo import SAMPLE
 from jaxnlp.files import read_labelled
+from tests.samples import topic_texts
 
 PARCEL, PASSWORD = "where is my parcel", "I forgot my password"
 
@@ -179,3 +180,12 @@ def test_a_mistake_is_one_line(jaxnlp, arguments, message, status):
     assert (failed.out, failed.err.count("\n")) == ("", 1)
     assert message in failed.err
     assert not Path("m").exists()
+
+
+def test_a_large_run_of_one_epoch_is_scored_on_one_split(jaxnlp):
+    rows = [f"{text},{label}" for text, label in zip(*topic_texts(6000), strict=True)]
+    Path("large.csv").write_text("\n".join(["text,label", *rows]))
+    done = jaxnlp("classify", "train", "large.csv", "--out", "model", "--epochs", 1, "--json")
+    held_out = json.loads(done.out)["held_out"]
+    assert held_out["examples"] == 1000
+    assert held_out["accuracy"] > 0.95
