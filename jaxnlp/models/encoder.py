@@ -119,8 +119,9 @@ def init(key: jax.Array, config: Config) -> Encoder:
 def dense(params: Dense, x: jax.Array) -> jax.Array:
     """Weights in bfloat16 narrow the product's inputs, but its sums keep x's precision."""
     if params.weight.dtype == jnp.bfloat16:
-        narrow = x.astype(jnp.bfloat16)
-        return jnp.matmul(narrow, params.weight.T, preferred_element_type=x.dtype) + params.bias
+        # Written with a transpose, the product would miss the CPU's kernel for this type.
+        pair = x.astype(jnp.bfloat16), params.weight
+        return jnp.tensordot(*pair, (-1, -1), preferred_element_type=x.dtype) + params.bias
     return x @ params.weight.T + params.bias
 
 
