@@ -66,7 +66,7 @@ def write_chart(path: Path, cases: Sequence[Figures]) -> None:
     axes.set_xlabel("times as fast as the peer; left of the line, jaxnlp is slower")
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.axvline(1, color="black", linewidth=1)
-    axes.margins(x=0.08)
-    axes.legend(loc="upper right")
+    axes.margins(x=0.11)
+    figure.legend(loc="outside upper right", ncols=2)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxnlp"}):
         figure.savefig(path, metadata={"Date": None})
