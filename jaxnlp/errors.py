@@ -50,10 +50,8 @@ def require_count(name: str, value: object, minimum: int = 1, maximum: int | Non
 
 
 def require_counts(**values: object) -> None:
-    """Each must be 1 or more, or None, which stands for a default."""
     for name, value in values.items():
-        if value is not None:
-            require_count(name, value)
+        require_count(name, value)
 
 
 def require_number(name: str, value: object, *, positive: bool = False) -> None:

@@ -24,6 +24,12 @@ class Split:
     late: int  # how many of the last examples stay out at first, to calibrate with
     validation: tuple[list[str], np.ndarray] | None  # texts and targets, never trained on
 
+    def has_conflicts(self) -> bool:
+        """Whether over 1% of a sample disagree with another copy of their text."""
+        sample = list(zip(self.texts, self.targets[:2000].tolist(), strict=False))
+        last = dict(sample)
+        return sum(last[text] != target for text, target in sample) > 0.01 * len(sample)
+
 
 def split_examples(
     texts: list[str],

@@ -22,7 +22,7 @@ from jaxnlp.classify.plan import make_plan
 from jaxnlp.classify.pretrained import PretrainedRows, WordVectors, with_vectors
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.splits import ValidationData, split_examples
-from jaxnlp.errors import JaxnlpError, require_count, require_counts
+from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.text import Tfidf, TfidfConfig
 from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.training import Callback, Table, Validation, fit
@@ -72,7 +72,9 @@ def train(
         mesh: As for `fit`.
     """
     architecture = _architecture(model, vectors)
-    require_counts(epochs=epochs, batch_size=batch_size, microbatches=microbatches)
+    for name, count in (("epochs", epochs), ("batch_size", batch_size)):
+        require_count(name, 1 if count is None else count)
+    require_count("microbatches", microbatches)
     require_count("seed", seed, minimum=0)
     texts, labels = as_examples(texts, labels)
     label_set = LabelSet.learn(labels)
@@ -93,7 +95,8 @@ def train(
         held_out.joins_after(plan.early_steps, probe=matrix[:late])
         callbacks = [*callbacks, held_out]
         # A margin inflates the logits, so it is only for runs whose scale is then measured.
-        if not (optimizer or label_set.is_multiple):
+        # It would also make a text that has either label seem sure of the commoner one.
+        if not (optimizer or label_set.is_multiple or split.has_conflicts()):
             loss = dataclasses.replace(loss, margin=architecture.margin)
     del matrix
 

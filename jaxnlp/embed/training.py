@@ -102,7 +102,7 @@ def train(
     recipe, sampling = METHODS[method], Sampling(window, negatives)
     dim = start.dimension(dim, start_from)
     require_counts(min_count=min_count, batch_size=batch_size, microbatches=microbatches)
-    require_counts(epochs=epochs)
+    require_count("epochs", 1 if epochs is None else epochs)
     require_count("window", window, maximum=LARGEST_WINDOW)
     require_count("seed", seed, minimum=0)
     require_number("sample", sample or 0)

@@ -199,6 +199,7 @@ def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
         ({}, 8),
         ({"model": "bag"}, 4),
         ({"calibrate": False}, 0),
+        ({"texts": ["maybe so"] * 20 + topic_texts(300)[0][20:]}, 0),  # one text, three labels
         ({"validation": 0.2}, 0),
         ({"model": classify.Logistic(l2=1e-4)}, 0),
         ({"optimizer": optax.sgd(0.1)}, 0),
@@ -212,7 +213,7 @@ def test_only_a_default_run_that_is_calibrated_has_a_margin(options, margin):
             self.value = result.losses[0]
             return result
 
-    first = FirstLoss()
-    model = classify.train(*topic_texts(300), callbacks=[first], **options)
+    first, (texts, labels) = FirstLoss(), topic_texts(300)
+    model = classify.train(**{"texts": texts, "labels": labels, **options}, callbacks=[first])
     expected = np.log(1 + (len(model.labels) - 1) * np.exp(margin))
     np.testing.assert_allclose(first.value, expected, rtol=1e-5)
