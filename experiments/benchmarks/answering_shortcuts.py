@@ -14,11 +14,11 @@ from functools import cache, partial
 
 import jax
 import numpy as np
+from cases.answering import SMALL_MODEL
 from harness import data_path, describe_machine, markdown_table, timed
 
 from jaxnlp import qa
 
-SMALL_MODEL = "deepset/tinyroberta-squad2"
 QUESTIONS = 300
 TYPES = [
     ("float32", "float32", "float32"),

@@ -94,6 +94,9 @@ def _run_command(arguments: Sequence[object]) -> dict[str, float]:
     return {"cold": process.end - process.start, "megabytes": process.peak / PEAK_UNITS_IN_MB}
 
 
+_first_run_of_command = cache(_run_command)  # several cases may share a command too
+
+
 def measure(case: Case) -> dict[str, Any]:
     """The case's figures, as JSON."""
     figures = {}
@@ -106,7 +109,7 @@ def measure(case: Case) -> dict[str, Any]:
     best = max(scored, key=lambda peer: figures[peer]["scores"][0], default=None)
     shown = list(dict.fromkeys(filter(None, (fastest, best))))
 
-    commands = [_run_command(case.command)] if case.command else []
+    commands = [_first_run_of_command(tuple(case.command))] if case.command else []
     colds = {each: [figures[each]["cold"]] for each in (case.ours, *shown[:1])}
     for _ in range(case.cold_runs - 1):  # in turns, so that a busy moment touches every side
         for each, times in colds.items():

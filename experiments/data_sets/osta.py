@@ -2,6 +2,7 @@
 
 import re
 
+from .corpora import as_lines
 from .upstream import Downloads
 
 # Braces nest, and each opens with a tag: {RUB. a rubric {LAT. in Latin}}.
@@ -43,8 +44,7 @@ def _plain_text(files: Downloads, line_break: str) -> str:
     text = "".join(_main_text(file.read_text(encoding="utf-8-sig")) for file in files)
     for pattern, replacement in REWRITES:
         text = re.sub(pattern, replacement, text)
-    lines = (" ".join(line.split()) for line in re.split(line_break, text))
-    return "".join(f"{line}\n" for line in lines if any(map(str.isalpha, line)))
+    return as_lines(line for line in re.split(line_break, text) if any(map(str.isalpha, line)))
 
 
 def _main_text(transcription: str) -> str:
