@@ -6,7 +6,7 @@ import pytest
 
 from jaxnlp import qa
 from jaxnlp.errors import ModelError
-from jaxnlp.files.hub import checkpoint_folder
+from jaxnlp.files.stored.hub import checkpoint_folder
 
 # Tests of meshes need several devices, and this must be set before JAX first computes.
 jax.config.update("jax_num_cpu_devices", 4)
@@ -43,7 +43,14 @@ def pretrained():
     return load
 
 
+@pytest.fixture
+def cases(request):
+    """Gives the seeds of a property test: `cases(8)` is 8 of them, or more under `--thorough`."""
+    return lambda count: range(count * request.config.getoption("--thorough"))
+
+
 def pytest_addoption(parser):
+    parser.addoption("--thorough", type=int, default=1, help="multiply the property tests' cases")
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
 
 

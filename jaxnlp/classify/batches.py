@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp.classify.padding import round_up
 from jaxnlp.models.sparse import CompactRows, SparseRows
-from jaxnlp.text.arrays import in_threads
+from jaxnlp.threads import in_threads
 from jaxnlp.training import Microbatches, epoch_order
 
 NO_FEATURE = -1

@@ -18,14 +18,14 @@ from jaxnlp.classify.padding import pad_classes
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.classify.report import Report, make_report
 from jaxnlp.classify.scores import Evaluation, score
+from jaxnlp.devices import usable_devices
 from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models.sparse import SparseRows
 from jaxnlp.text import Tfidf
-from jaxnlp.text.arrays import in_threads
 from jaxnlp.text.inputs import as_texts, split_into_chunks
-from jaxnlp.training.placement import usable_devices
-from jaxnlp.training.trees import require_same_shapes
+from jaxnlp.threads import in_threads
+from jaxnlp.trees import require_same_shapes
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Classifier:
         features: Turns texts into the model's inputs.
         label_set: The labels and their numbers.
         training: What was measured while it was trained.
+        reading: How its training table was read, such as the columns; empty if there was none.
     """
 
     architecture: Architecture
@@ -54,6 +55,7 @@ class Classifier:
     features: Tfidf
     label_set: LabelSet
     training: TrainingRecord
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.label_set)} labels, {len(self.features):,} features"
@@ -178,7 +180,13 @@ class Classifier:
     def save(self, folder: PathLike) -> None:
         """Writes a model folder, whole or not at all."""
         storage.save(
-            folder, self.architecture, self.params, self.features, self.label_set, self.training
+            folder,
+            self.architecture,
+            self.params,
+            self.features,
+            self.label_set,
+            self.training,
+            self.reading,
         )
 
     @classmethod

@@ -10,7 +10,7 @@ from jaxnlp.classify.architectures import Architecture
 from jaxnlp.classify.inference import logits_of
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import require_count
-from jaxnlp.files.table_output import printable
+from jaxnlp.files.tables.output import printable
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.mlp import ACTIVATIONS
 from jaxnlp.text import Tfidf

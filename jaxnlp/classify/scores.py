@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import some_of
-from jaxnlp.files.table_output import printable
+from jaxnlp.files.tables.output import printable
 
 CALIBRATION_BINS = 10
 

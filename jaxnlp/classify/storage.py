@@ -10,9 +10,9 @@ from jaxnlp.classify.architectures import Architecture
 from jaxnlp.classify.calibration import Calibration
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.record import TrainingRecord
-from jaxnlp.files.model_folder import load_model, save_model
+from jaxnlp.files.stored.model_folder import load_model, save_model
+from jaxnlp.files.stored.tensors import read_float32, take_tensor
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tensors import read_float32, take_tensor
 from jaxnlp.models.logistic import Linear
 from jaxnlp.text import Tfidf, TfidfConfig
 from jaxnlp.text.vocabulary import Vocabulary
@@ -28,6 +28,7 @@ def save(
     tfidf: Tfidf,
     labels: LabelSet,
     training: TrainingRecord,
+    reading: dict[str, Any],
 ) -> None:
     tensors = {"idf": tfidf.idf}
     for i, layer in enumerate(jax.device_get(list(architecture.layers(params)))):
@@ -37,6 +38,7 @@ def save(
         "features": dataclasses.asdict(tfidf.config),
         "labels": labels.names,
         "threshold": labels.threshold,
+        "reading": reading,
     }
     files = {
         VOCABULARY: {each.ngrams.kind: each.names for each in tfidf.vocabularies},
@@ -46,7 +48,9 @@ def save(
     save_model(folder, KIND, settings, files)
 
 
-def load(folder: PathLike) -> tuple[Architecture, Any, Tfidf, LabelSet, TrainingRecord]:
+def load(
+    folder: PathLike,
+) -> tuple[Architecture, Any, Tfidf, LabelSet, TrainingRecord, dict[str, Any]]:
     with load_model(folder, KIND) as stored:
         architecture = architectures.from_settings(stored.settings["model"])
         config = TfidfConfig.from_dict(stored.settings["features"])
@@ -71,7 +75,15 @@ def load(folder: PathLike) -> tuple[Architecture, Any, Tfidf, LabelSet, Training
         fields = stored.json(TRAINING)
         held_out = fields["held_out"] and Calibration(**fields["held_out"])
         training = TrainingRecord(**fields | {"held_out": held_out})
-    return architecture, jax.device_put(architecture.from_layers(layers)), tfidf, labels, training
+        reading = dict(stored.settings.get("reading", {}))
+    return (
+        architecture,
+        jax.device_put(architecture.from_layers(layers)),
+        tfidf,
+        labels,
+        training,
+        reading,
+    )
 
 
 def _label_set(names: Any, threshold: Any) -> LabelSet:

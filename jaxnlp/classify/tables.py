@@ -10,12 +10,12 @@ import numpy as np
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import JaxnlpError, notify, require_count
-from jaxnlp.files.columns import fold
-from jaxnlp.files.json_files import keys_of
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table import Row, Table
-from jaxnlp.files.table_output import OutputFormat, output_format, write_table
-from jaxnlp.files.unlabelled import blocks_of_texts
+from jaxnlp.files.tables.columns import fold
+from jaxnlp.files.tables.json_files import keys_of
+from jaxnlp.files.tables.output import OutputFormat, output_format, write_table
+from jaxnlp.files.tables.table import Row, Table
+from jaxnlp.files.tables.unlabelled import blocks_of_texts
 
 
 class Choice(NamedTuple):

@@ -11,7 +11,7 @@ from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.cli.running import Running
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.files import LabelledTexts, LabelOptions, TableOptions, read_labelled
-from jaxnlp.files.table_output import OutputFormat, printable
+from jaxnlp.files.tables.output import OutputFormat, printable
 
 app = App(name="classify", help="Train a text classifier, and use it.")
 
@@ -138,7 +138,7 @@ def predict(
     """
     from jaxnlp import classify
     from jaxnlp.classify.tables import Selection, label_rows, write_labelled
-    from jaxnlp.files.unlabelled import open_texts
+    from jaxnlp.files.tables.unlabelled import open_texts
 
     source = text_source(texts, input)
     classifier, selection = classify.load(model), Selection(top, threshold)

@@ -7,7 +7,7 @@ from cyclopts import App, Group, Parameter
 
 from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.cli.running import Running
-from jaxnlp.files.table_output import printable
+from jaxnlp.files.tables.output import printable
 
 if TYPE_CHECKING:
     from jaxnlp.embed import Vectors
@@ -195,7 +195,7 @@ def text_vectors(
     """
     from jaxnlp.cli.inputs import text_source
     from jaxnlp.files import TableOptions
-    from jaxnlp.files.unlabelled import blocks_of_texts, open_texts
+    from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
 
     source, vectors = text_source(texts, input), _load(model, loading)
     with open_texts(source, TableOptions(text_column=text_column)) as (table, column):

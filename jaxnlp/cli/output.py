@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 from cyclopts import Parameter
 
-from jaxnlp.files.table_output import json_line, printable
+from jaxnlp.files.tables.output import json_line, printable
 
 Json: TypeAlias = Annotated[bool, Parameter(negative=(), help="Print JSON, for programs.")]
 Flag: TypeAlias = Annotated[bool, Parameter(negative=())]

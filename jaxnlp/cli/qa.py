@@ -9,7 +9,7 @@ from cyclopts import App, Group, Parameter
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
 from jaxnlp.cli.running import Running
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.files.table_output import printable
+from jaxnlp.files.tables.output import printable
 
 if TYPE_CHECKING:
     from jaxnlp.qa import Answer, Reader
@@ -91,7 +91,7 @@ def ask(
         read_all: Read every document whole, however many there are.
         encoding: Of the files; detected by default.
     """
-    from jaxnlp.files.documents import read_documents
+    from jaxnlp.files.documents.plain_text import read_documents
 
     if (text is None) == (context is None):
         raise JaxnlpError("give either --context FILE_OR_FOLDER or --text TEXT")
@@ -139,7 +139,7 @@ def evaluate(
     """
     import random
 
-    from jaxnlp.files.squad import read_questions
+    from jaxnlp.files.tables.questions import read_questions
 
     questions = read_questions(data)
     if sample is not None:

@@ -57,7 +57,7 @@ class Running:
         """The model must be saved within it."""
         from jax.errors import JaxRuntimeError
 
-        from jaxnlp.files.model_folder import require_replaceable
+        from jaxnlp.files.stored.model_folder import require_replaceable
         from jaxnlp.training import Checkpoints, HistoryFile, ProgressBar, hosts
 
         require_replaceable(out)

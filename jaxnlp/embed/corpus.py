@@ -9,12 +9,12 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, notify
-from jaxnlp.files.corpus import PIECE, Piece, read_pieces
+from jaxnlp.files.documents.corpus import PIECE, Piece, read_pieces
 from jaxnlp.files.streams import PathLike
-from jaxnlp.text.arrays import THREADS, in_threads
 from jaxnlp.text.inputs import require_sequence
 from jaxnlp.text.unicode import looks_segmented
 from jaxnlp.text.words import SplitLines, WordNumbers, WordSplitter
+from jaxnlp.threads import THREADS, in_threads
 
 Corpus: TypeAlias = PathLike | Iterable[str] | Iterable[Sequence[str]]
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from jaxnlp.embed.search import unit_rows
-from jaxnlp.files.word_tests import Analogy, WordPair
-from jaxnlp.text.arrays import in_threads
+from jaxnlp.files.vectors.evaluation_sets import Analogy, WordPair
+from jaxnlp.threads import in_threads
 
 _WORDS_AT_ONCE, _SCORES_AT_ONCE, _QUESTIONS_AT_ONCE = 8192, 1 << 24, 16
 

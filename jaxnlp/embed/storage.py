@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from jaxnlp.embed.word_list import WordList
-from jaxnlp.files.model_folder import load_model, save_model
+from jaxnlp.files.stored.model_folder import load_model, save_model
+from jaxnlp.files.stored.tensors import take_tensor
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tensors import take_tensor
 from jaxnlp.text.words import WordSplitter
 
 KIND = "vectors"

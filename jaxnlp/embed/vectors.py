@@ -16,16 +16,16 @@ from jaxnlp.embed.evaluation import AnalogyScores, PairScores
 from jaxnlp.embed.storage import Trained
 from jaxnlp.embed.word_list import WordList
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
-from jaxnlp.files import word_tests
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.vector_reading import read_vectors
-from jaxnlp.files.vector_writing import VectorFormat, write_vectors
+from jaxnlp.files.vectors import evaluation_sets
+from jaxnlp.files.vectors.reading import read_vectors
+from jaxnlp.files.vectors.writing import VectorFormat, write_vectors
 from jaxnlp.files.writing import write_bytes
 from jaxnlp.models.embedding import Embedding
-from jaxnlp.text.arrays import in_threads
 from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.words import WordSplitter
-from jaxnlp.training.trees import require_same_shapes
+from jaxnlp.threads import in_threads
+from jaxnlp.trees import require_same_shapes
 
 Neighbors: TypeAlias = list[tuple[str, float]]
 
@@ -180,7 +180,7 @@ class Vectors:
     def evaluate(self, path: PathLike, *, limit: int = 300_000) -> AnalogyScores | PairScores:
         """Scores a file of analogies or of rated word pairs, using the first `limit` words."""
         require_count("limit", limit)
-        analogies, pairs = word_tests.read_word_test(path)
+        analogies, pairs = evaluation_sets.read_word_test(path)
         vocabulary = self.word_list.words[:limit], self.matrix[:limit]
         if analogies:
             return evaluation.score_analogies(*vocabulary, analogies)

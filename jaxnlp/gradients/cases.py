@@ -14,7 +14,7 @@ from jaxnlp import gradients
 from jaxnlp.gradients.report import Report
 from jaxnlp.models import embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from jaxnlp.gradients.comparison import Comparison, Finding, Precision
 from jaxnlp.gradients.diagnosis import Evidence, likely_mistake
 from jaxnlp.gradients.report import AUTODIFF, DIFFERENCES, MANUAL, ParameterReport, Report
 from jaxnlp.gradients.subject import Point, Subject, epsilon, named
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 FLOAT64_EPSILON = float(np.finfo(np.float64).eps)
 SMALL_MODEL = 300  # parameters; up to here, every entry gets its own finite difference

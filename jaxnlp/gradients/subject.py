@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients.compiling import compile_traced, equations
-from jaxnlp.training.trees import PyTree, path_name
+from jaxnlp.trees import PyTree, path_name
 
 Point: TypeAlias = list[np.ndarray]  # the float leaves of the parameters
 

@@ -1,6 +1,6 @@
 """Extractive question answering: the answer is a stretch of the text that you give."""
 
-from jaxnlp.files.squad import Question, read_questions
+from jaxnlp.files.tables.questions import Question, read_questions
 from jaxnlp.qa.collection import Collection
 from jaxnlp.qa.decoding import Answer
 from jaxnlp.qa.reader import DEFAULT_MODEL, Findings, Reader, load

@@ -10,15 +10,15 @@ import jax
 import numpy as np
 
 from jaxnlp.errors import ModelError, some_of
-from jaxnlp.files.hub import WEIGHTS, WEIGHTS_INDEX
-from jaxnlp.files.model_folder import read_json
-from jaxnlp.files.tensors import map_tensors, read_float32
+from jaxnlp.files.stored.hub import WEIGHTS, WEIGHTS_INDEX
+from jaxnlp.files.stored.model_folder import read_json
+from jaxnlp.files.stored.tensors import map_tensors, read_float32
 from jaxnlp.models import encoder, span_head
 from jaxnlp.models.encoder import Config
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.families import Family
-from jaxnlp.text.arrays import in_threads
-from jaxnlp.training.trees import named_leaves, replace_leaves
+from jaxnlp.threads import in_threads
+from jaxnlp.trees import named_leaves, replace_leaves
 
 # The heads of other tasks, and index arrays that older versions saved.
 _NOT_NEEDED = re.compile(

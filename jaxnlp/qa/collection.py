@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, notify
-from jaxnlp.files.documents import read_documents
+from jaxnlp.files.documents.plain_text import read_documents
 from jaxnlp.qa.windows import Passage
 from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
 from jaxnlp.text.inputs import as_texts

@@ -12,13 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
+from jaxnlp.devices import runs_on_cpu, split_examples
 from jaxnlp.models import encoder, span_head
 from jaxnlp.models.encoder import Config
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.windows import Window, as_tokens, pack
-from jaxnlp.text.arrays import in_threads, next_multiple
+from jaxnlp.text.arrays import next_multiple
+from jaxnlp.threads import in_threads
 from jaxnlp.training.objective import cast_floats
-from jaxnlp.training.placement import runs_on_cpu, split_examples
 
 PACK_TOKENS = 1024
 BATCH_ROWS = 64  # for each accelerator

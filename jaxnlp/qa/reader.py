@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
+from jaxnlp.devices import data_parallel, on_one_device, replicate, runs_on_cpu
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.files.squad import Question, read_questions
 from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.questions import Question, read_questions
 from jaxnlp.models.encoder import Tokens
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa import decoding, inference, storage
@@ -23,8 +24,7 @@ from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.storage import Checkpoint
 from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
 from jaxnlp.text.inputs import as_list, as_texts
-from jaxnlp.training.placement import data_parallel, on_one_device, replicate, runs_on_cpu
-from jaxnlp.training.trees import require_same_shapes
+from jaxnlp.trees import require_same_shapes
 
 DEFAULT_MODEL = "deepset/roberta-base-squad2"
 PASSAGES_READ = 8

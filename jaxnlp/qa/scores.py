@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from jaxnlp.files.squad import Question
+from jaxnlp.files.tables.questions import Question
 from jaxnlp.text.tokens import split_unspaced
 from jaxnlp.text.unicode import unspaced_shares
 

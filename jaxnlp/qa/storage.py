@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxnlp.errors import JaxnlpError, ModelError
-from jaxnlp.files.hub import TOKENIZER_FILES, WEIGHTS, checkpoint_folder
-from jaxnlp.files.model_folder import MANIFEST, load_model, read_json, save_model
+from jaxnlp.files.stored.hub import TOKENIZER_FILES, WEIGHTS, checkpoint_folder
+from jaxnlp.files.stored.model_folder import MANIFEST, load_model, read_json, save_model
 from jaxnlp.files.streams import PathLike, reason
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa import checkpoints

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from jaxnlp.errors import JaxnlpError, notify, some_of
-from jaxnlp.files.squad import Question
+from jaxnlp.files.tables.questions import Question
 from jaxnlp.qa.windows import Window
 
 NO_ANSWER = 0, 0  # the start token stands for it

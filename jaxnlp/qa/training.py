@@ -11,9 +11,10 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
+from jaxnlp.devices import on_one_device, runs_on_cpu
 from jaxnlp.errors import require_count, require_counts, require_number
-from jaxnlp.files.squad import Question
 from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.questions import Question
 from jaxnlp.models import span_head
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.reader import DEFAULT_MODEL, Reader, as_questions, load
@@ -30,7 +31,6 @@ from jaxnlp.training import (
     freeze,
     warmup_schedule,
 )
-from jaxnlp.training.placement import on_one_device, runs_on_cpu
 
 WINDOWS_IN_ROW = 8
 WORD_TABLE = Table("encoder.embeddings.words", "0.ids")

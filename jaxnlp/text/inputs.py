@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.text.arrays import THREADS
+from jaxnlp.threads import THREADS
 
 # In characters: enough to outweigh a thread's cost, and few enough to stay in the CPU's cache.
 SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 15, 400_000

@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
-from jaxnlp.text.arrays import in_threads, run_starts
+from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.unicode import normalize
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
+from jaxnlp.threads import in_threads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

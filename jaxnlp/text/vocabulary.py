@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.text.arrays import in_threads, run_starts
+from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.key_index import KeyIndex
 from jaxnlp.text.ngrams import NO_KEY, Ngrams, Units
+from jaxnlp.threads import in_threads
 
 
 class Vocabulary:

@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table_output import json_line
+from jaxnlp.files.tables.output import json_line
 from jaxnlp.files.writing import write_text, writing_errors
 from jaxnlp.training.history import Record, Result
 from jaxnlp.training.hosts import is_first_process
 from jaxnlp.training.state import TrainState, copy
-from jaxnlp.training.trees import PyTree, replace_leaves
+from jaxnlp.trees import PyTree, replace_leaves
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,7 +9,7 @@ from flax import struct
 from numpy.typing import ArrayLike
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.trees import PyTree, named_leaves
+from jaxnlp.trees import PyTree, named_leaves
 
 DEFAULT_BATCH_SIZE = 32
 

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxnlp.devices import AXIS
 from jaxnlp.training.data import Microbatches
 from jaxnlp.training.objective import Sums
-from jaxnlp.training.placement import AXIS
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 SumsOfOne: TypeAlias = Callable[[PyTree, PyTree, Microbatches, jax.Array], tuple[Sums, PyTree]]
 

@@ -15,7 +15,7 @@ from jaxnlp.training.objective import Loss
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo, make_step
 from jaxnlp.training.tables import Table
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 MOST_STEPS = 256
 MOST_BYTES = 2 << 20  # of data in a dispatch; more would fall out of the cache

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxnlp.devices import runs_on_cpu
 from jaxnlp.errors import NonFiniteError
-from jaxnlp.training.placement import runs_on_cpu
-from jaxnlp.training.trees import PyTree, named_leaves
+from jaxnlp.trees import PyTree, named_leaves
 
 
 def require_finite_losses(losses: np.ndarray, last_step: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 Record: TypeAlias = dict[str, float]
 

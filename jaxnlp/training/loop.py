@@ -8,6 +8,7 @@ import jax
 import optax
 from jax.sharding import Mesh
 
+from jaxnlp.devices import data_parallel, replicate
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import DEFAULT_BATCH_SIZE, Source, StepReader, as_source
@@ -15,13 +16,13 @@ from jaxnlp.training.dispatch import Pace, check_ids, compile_steps
 from jaxnlp.training.finite import require_finite_losses, require_finite_params
 from jaxnlp.training.history import Result
 from jaxnlp.training.objective import Gradient, Loss
-from jaxnlp.training.placement import data_parallel, own_share, place_steps, replicate
+from jaxnlp.training.placement import own_share, place_steps
 from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState, copy
 from jaxnlp.training.step import StepInfo
 from jaxnlp.training.tables import Table
-from jaxnlp.training.trees import PyTree, same_structure
 from jaxnlp.training.validation import Validation
+from jaxnlp.trees import PyTree, same_structure
 
 
 def fit(

@@ -14,7 +14,7 @@ from flax import struct
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.data import Microbatches
-from jaxnlp.training.trees import PyTree, named_leaves, require_same_shapes
+from jaxnlp.trees import PyTree, named_leaves, require_same_shapes
 
 Loss: TypeAlias = Callable[..., Any]
 Gradient: TypeAlias = Callable[[PyTree, PyTree, jax.Array, jax.Array], PyTree]

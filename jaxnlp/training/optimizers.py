@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
-from jaxnlp.training.trees import PyTree, path_name
+from jaxnlp.trees import PyTree, path_name
 
 
 class RowAdagradState(NamedTuple):

@@ -19,7 +19,7 @@ from jaxnlp.files.streams import reason
 from jaxnlp.files.writing import temporary_sibling, write_text
 from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.trees import PyTree, named_leaves, replace_leaves
+from jaxnlp.trees import PyTree, named_leaves, replace_leaves
 
 FORMAT_VERSION = 1
 _COMPLETE, _PARTIAL = re.compile(r"step-(\d+)"), re.compile(r"\.step-\d+\.\w+\.tmp")

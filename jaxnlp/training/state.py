@@ -10,7 +10,7 @@ import optax
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.trees import PyTree, named_leaves
+from jaxnlp.trees import PyTree, named_leaves
 
 
 class TrainState(struct.PyTreeNode):

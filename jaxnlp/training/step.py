@@ -9,14 +9,14 @@ import optax
 from flax import struct
 from jax.sharding import Mesh
 
+from jaxnlp.devices import data_parallel
 from jaxnlp.errors import require_choice
 from jaxnlp.training.data import Microbatches
 from jaxnlp.training.devices import add_up, per_unit_weight
 from jaxnlp.training.objective import Gradient, Loss, Objective, Sums
-from jaxnlp.training.placement import data_parallel
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.tables import Table, shrink
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 
 class StepInfo(struct.PyTreeNode):

@@ -14,7 +14,7 @@ import optax
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.trees import PyTree, leaf_at, named_leaves, replace_leaves
+from jaxnlp.trees import PyTree, leaf_at, named_leaves, replace_leaves
 
 
 @dataclass(frozen=True)

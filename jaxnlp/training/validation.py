@@ -6,16 +6,17 @@ from typing import Literal
 import jax
 from jax.sharding import Mesh
 
+from jaxnlp.devices import data_parallel, replicate
 from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import Microbatches, Source, StepReader, as_source
 from jaxnlp.training.devices import add_up
 from jaxnlp.training.dispatch import Pace, check_ids
 from jaxnlp.training.history import History, Record
 from jaxnlp.training.objective import Loss, Objective
-from jaxnlp.training.placement import data_parallel, place_steps, replicate
+from jaxnlp.training.placement import place_steps
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo
-from jaxnlp.training.trees import PyTree
+from jaxnlp.trees import PyTree
 
 
 def evaluate(

@@ -8,7 +8,7 @@ import pytest
 
 from jaxnlp import classify
 from jaxnlp.errors import FileError, ModelError
-from jaxnlp.files import model_folder
+from jaxnlp.files.stored import model_folder
 from tests.samples import topic_texts
 
 TEXTS = topic_texts(20, seed=3)[0]

@@ -13,7 +13,7 @@ from jaxnlp import embed
 from jaxnlp.embed import blocks
 from jaxnlp.embed.corpus import LINE_END, encode
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
-from jaxnlp.files import corpus as corpus_files
+from jaxnlp.files.documents import corpus as corpus_files
 from jaxnlp.text.words import WordSplitter
 from tests.embed.corpora import TOPICS, assert_topics_are_apart, topic_lines
 from tests.training.problems import mesh_of

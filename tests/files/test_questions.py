@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 
-from jaxnlp.files.squad import Question, read_questions
+from jaxnlp.files.tables.questions import Question, read_questions
 
 
 def test_starts_that_pandas_wrote_as_floats_are_read(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from jaxnlp import embed
 from jaxnlp.errors import FileError, JaxnlpWarning
-from jaxnlp.files import vector_reading
+from jaxnlp.files.vectors import reading as vector_reading
 
 WORDS = ["2024", "10\xa0km", "\xa0", "a\x85b", "é", "#", "nan"]
 # Vectors whose first and last bytes are a newline or a space, and float32's extremes.

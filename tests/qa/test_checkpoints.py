@@ -10,7 +10,7 @@ import pytest
 
 from jaxnlp import qa
 from jaxnlp.errors import JaxnlpError, ModelError
-from jaxnlp.files.hub import TOKENIZER_FILES, checkpoint_folder
+from jaxnlp.files.stored.hub import TOKENIZER_FILES, checkpoint_folder
 from jaxnlp.qa.tokenizer import TextTokenizer
 from tests.qa import tiny
 

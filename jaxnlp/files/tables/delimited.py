@@ -9,10 +9,10 @@ from itertools import islice
 from typing import Literal
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.grid import GridRow, Layout, best_layout, find_layout, is_empty, width
-from jaxnlp.files.options import TableOptions
 from jaxnlp.files.streams import LONGEST_RECORD, InputFile
-from jaxnlp.files.table import HEAD_ROWS, Table
+from jaxnlp.files.tables.grid import GridRow, Layout, best_layout, find_layout, is_empty, width
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.table import HEAD_ROWS, Table
 
 ONE_COLUMN = "\x1f"  # a separator that no text has
 _HEAD_CHARACTERS = 1 << 20

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jaxnlp.errors import FileError
 from jaxnlp.files.streams import InputFile
-from jaxnlp.files.table import Row, Table
+from jaxnlp.files.tables.table import Row, Table
 
 
 def read_parquet(source: InputFile) -> Table:

@@ -15,8 +15,8 @@ import numpy as np
 import safetensors.numpy
 
 from jaxnlp.errors import FileError, ModelError
+from jaxnlp.files.stored.tensors import map_tensors
 from jaxnlp.files.streams import PathLike, reason
-from jaxnlp.files.tensors import map_tensors
 from jaxnlp.files.writing import flush_to_disk, temporary_sibling, writing_errors
 
 FORMAT_VERSION = 1

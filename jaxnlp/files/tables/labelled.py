@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jaxnlp.errors import FileError, notify, some_of
-from jaxnlp.files.columns import choose_columns
-from jaxnlp.files.formats import open_table
-from jaxnlp.files.options import LabelOptions
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table import cell_text
+from jaxnlp.files.tables.columns import choose_columns
+from jaxnlp.files.tables.formats import open_table
+from jaxnlp.files.tables.options import LabelOptions
+from jaxnlp.files.tables.table import cell_text
 
 
 class LabelledTexts(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.columns import choose_text_column
-from jaxnlp.files.formats import open_table
-from jaxnlp.files.options import TableOptions
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table import Row, Table, cell_text
+from jaxnlp.files.tables.columns import choose_text_column
+from jaxnlp.files.tables.formats import open_table
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.table import Row, Table, cell_text
 
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 4 << 20
 

@@ -8,10 +8,10 @@ from typing import Any
 from zipfile import ZipFile
 
 from jaxnlp.errors import FileError, notify, some_of
-from jaxnlp.files.grid import GridRow, best_layout, find_layout
-from jaxnlp.files.options import TableOptions
 from jaxnlp.files.streams import InputFile
-from jaxnlp.files.table import Row, Table
+from jaxnlp.files.tables.grid import GridRow, best_layout, find_layout
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.table import Row, Table
 
 LARGEST_WORKBOOK = 2 << 30  # bytes, unpacked
 _ROWS_AT_ONCE = 256

@@ -7,7 +7,7 @@ from itertools import islice
 from statistics import fmean
 
 from jaxnlp.errors import FileError, notify, some_of
-from jaxnlp.files.table import HEAD_ROWS, Table, cell_text
+from jaxnlp.files.tables.table import HEAD_ROWS, Table, cell_text
 
 
 def _words(text: str) -> tuple[str, ...]:

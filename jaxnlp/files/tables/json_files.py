@@ -6,9 +6,9 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.columns import TEXT_NAMES, fold
 from jaxnlp.files.streams import LONGEST_RECORD, InputFile, format_suffix
-from jaxnlp.files.table import HEAD_ROWS, Row, Table
+from jaxnlp.files.tables.columns import TEXT_NAMES, fold
+from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table
 
 LONGEST_DOCUMENT = 1_000_000_000  # characters; JSON Lines, read a line at a time, has no limit
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from jaxnlp.errors import FileError, notify
-from jaxnlp.files import columns
-from jaxnlp.files.options import LabelOptions, TableOptions
-from jaxnlp.files.table import HEAD_ROWS, Row, cell_text
+from jaxnlp.files.tables import columns
+from jaxnlp.files.tables.options import LabelOptions, TableOptions
+from jaxnlp.files.tables.table import HEAD_ROWS, Row, cell_text
 
 GridRow: TypeAlias = tuple[int, Sequence[Any]]  # a line or row number, and the cells
 

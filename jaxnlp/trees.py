@@ -1,5 +1,6 @@
 """Naming the leaves of a pytree by dotted paths, such as "layers.0.weight"."""
 
+import zlib
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -12,14 +13,17 @@ PyTree: TypeAlias = Any
 
 
 def path_name(path: tuple[Any, ...]) -> str:
+    """Returns a JAX key path as a dotted name."""
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
 def named_leaves(tree: PyTree) -> dict[str, Any]:
+    """Returns the tree's leaves, keyed by their dotted paths."""
     return {path_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
 def leaf_at(tree: PyTree, name: str, tree_name: str) -> Any:
+    """Returns the leaf at a dotted path, or raises an error that lists the paths."""
     leaves = named_leaves(tree)
     if name not in leaves:
         raise JaxnlpError(f"{name!r} is not in the {tree_name}; the names are {list(leaves)}")
@@ -27,14 +31,25 @@ def leaf_at(tree: PyTree, name: str, tree_name: str) -> Any:
 
 
 def replace_leaves(tree: PyTree, new: Mapping[str, Any]) -> PyTree:
+    """Returns the tree with the leaves at the given dotted paths replaced."""
     return jax.tree.map_with_path(lambda path, leaf: new.get(path_name(path), leaf), tree)
 
 
+def checksum(tree: PyTree) -> int:
+    """Returns a CRC-32 of the bytes of all the tree's numeric arrays."""
+    total = 0
+    for leaf in jax.tree.leaves(tree):
+        total = zlib.crc32(np.ascontiguousarray(leaf).reshape(-1).view(np.uint8).data, total)
+    return total
+
+
 def same_structure(first: PyTree, second: PyTree) -> bool:
+    """Returns whether two trees have the same containers and keys."""
     return len({jax.tree.structure(first), jax.tree.structure(second)}) == 1
 
 
 def require_same_shapes(found: PyTree, wanted: PyTree, name: str) -> None:
+    """Raises an error naming the first leaf whose shape or presence differs."""
     shapes, wanted_shapes = (
         {path: np.shape(leaf) for path, leaf in named_leaves(tree).items()}
         for tree in (found, wanted)

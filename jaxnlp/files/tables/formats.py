@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from itertools import islice
 
 from jaxnlp.errors import FileError, notify, some_of
-from jaxnlp.files import columns
-from jaxnlp.files.delimited import detect_layout, read_delimited
-from jaxnlp.files.json_files import read_json_table
-from jaxnlp.files.options import Format, TableOptions
-from jaxnlp.files.parquet import read_parquet
 from jaxnlp.files.streams import InputFile, PathLike, files_under, format_suffix, input_file
-from jaxnlp.files.table import Row, Table
-from jaxnlp.files.workbooks import read_workbook
+from jaxnlp.files.tables import columns
+from jaxnlp.files.tables.delimited import detect_layout, read_delimited
+from jaxnlp.files.tables.json_files import read_json_table
+from jaxnlp.files.tables.options import Format, TableOptions
+from jaxnlp.files.tables.parquet import read_parquet
+from jaxnlp.files.tables.table import Row, Table
+from jaxnlp.files.tables.workbooks import read_workbook
 
 _SUFFIXES: dict[str, Format] = {
     ".csv": "csv",

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.formats import open_table
-from jaxnlp.files.options import TableOptions
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.table import cell_text
+from jaxnlp.files.tables.formats import open_table
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.table import cell_text
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from jaxnlp.errors import FileError
 from jaxnlp.files.streams import PathLike, format_suffix
-from jaxnlp.files.table import cell_text
+from jaxnlp.files.tables.table import cell_text
 from jaxnlp.files.writing import write_text
 
 OutputFormat = Literal["csv", "tsv", "jsonl"]

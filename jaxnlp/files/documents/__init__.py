@@ -1,0 +1,1 @@
+"""Running text: corpora, and the documents that questions are asked of."""

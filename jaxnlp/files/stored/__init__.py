@@ -1,0 +1,1 @@
+"""Model folders, tensors, and checkpoints from the Hugging Face hub."""

@@ -1,0 +1,1 @@
+"""Tables of texts, labels and questions: reading them, and writing predictions."""
