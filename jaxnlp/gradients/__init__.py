@@ -5,8 +5,8 @@ the gradient of `sum(d_losses * loss(params, batch, key))`, which `fit` takes as
 """
 
 from jaxnlp.gradients import encoder, logistic, mlp, span_head, word2vec
-from jaxnlp.gradients.checker import assert_correct, check
-from jaxnlp.gradients.report import ParameterReport, Report
+from jaxnlp.gradients.checking.checker import assert_correct, check
+from jaxnlp.gradients.checking.report import ParameterReport, Report
 
 __all__ = [
     "ParameterReport",

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from jaxnlp import gradients
-from jaxnlp.gradients.report import Report
+from jaxnlp.gradients.checking.report import Report
 from jaxnlp.models import embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.trees import PyTree

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
-from jaxnlp.gradients.comparison import Comparison, Finding, Precision
-from jaxnlp.gradients.diagnosis import Evidence, likely_mistake
-from jaxnlp.gradients.report import AUTODIFF, DIFFERENCES, MANUAL, ParameterReport, Report
-from jaxnlp.gradients.subject import Point, Subject, epsilon, named
+from jaxnlp.gradients.checking.comparison import Comparison, Finding, Precision
+from jaxnlp.gradients.checking.diagnosis import Evidence, likely_mistake
+from jaxnlp.gradients.checking.report import AUTODIFF, DIFFERENCES, MANUAL, ParameterReport, Report
+from jaxnlp.gradients.checking.subject import Point, Subject, epsilon, named
 from jaxnlp.trees import PyTree
 
 FLOAT64_EPSILON = float(np.finfo(np.float64).eps)

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
-from jaxnlp.gradients.differences import Slope, first_step, slope
-from jaxnlp.gradients.report import AUTODIFF, DIFFERENCES, MANUAL
+from jaxnlp.gradients.checking.differences import Slope, first_step, slope
+from jaxnlp.gradients.checking.report import AUTODIFF, DIFFERENCES, MANUAL
 
 DIRECTIONS = 2
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.gradients.compiling import compile_traced, equations
+from jaxnlp.gradients.checking.compiling import compile_traced, equations
 from jaxnlp.trees import PyTree, path_name
 
 Point: TypeAlias = list[np.ndarray]  # the float leaves of the parameters

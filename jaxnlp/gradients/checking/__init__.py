@@ -1,0 +1,1 @@
+"""The gradient checker. Start reading at `checker.check`."""
