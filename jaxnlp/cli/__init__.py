@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from jaxnlp import __version__
 from jaxnlp.cli import classify, demo, embed, gradcheck, qa
+from jaxnlp.cli.flags import refuse_fractions, spell_flags
 from jaxnlp.cli.output import tell
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 
@@ -39,15 +40,17 @@ def run(arguments: Sequence[str]) -> int:
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
         if str(message) not in said:  # some files are read twice
             said.add(str(message))
-            tell(f"note: {message}")
+            tell(f"note: {spell_flags(str(message), app, arguments)}")
 
     try:
         with warnings.catch_warnings(action="always", category=JaxnlpWarning):
             warnings.showwarning = show_warning
+            refuse_fractions(app, arguments)
             status = app(list(arguments))
         sys.stdout.flush()
     except (JaxnlpError, CycloptsError) as error:
-        tell(f"error: {' '.join(str(error).split(chr(10)))}")
+        message = str(error).replace("\n", " ")
+        tell(f"error: {spell_flags(message, app, arguments)}")
         return 2 if isinstance(error, CycloptsError) else 1
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants. Python would complain again at exit.
@@ -63,6 +66,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    """Runs the command that the process was started with, and exits."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
