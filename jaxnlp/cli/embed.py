@@ -92,7 +92,7 @@ def train(
     """
     from jaxnlp import embed
 
-    with (running or Running()).session(out) as session:
+    with (running or Running()).session(out, [corpus, start_from]) as session:
         vectors = embed.train(
             corpus,
             method=method,

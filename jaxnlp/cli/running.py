@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -53,11 +53,12 @@ class Running:
     process_id: int | None = None
 
     @contextmanager
-    def session(self, out: str) -> Iterator[Session]:
-        """The model must be saved within it."""
+    def session(self, out: str, inputs: Iterable[str | None] = ()) -> Iterator[Session]:
+        """Checks the outputs against the inputs, and yields a run to train and save within."""
         from jax.errors import JaxRuntimeError
 
-        from jaxnlp.files.stored.model_folder import require_replaceable
+        from jaxnlp.files.stored.model_folder import model_files, require_replaceable
+        from jaxnlp.files.writing import require_separate
         from jaxnlp.training import Checkpoints, HistoryFile, ProgressBar, hosts
 
         require_replaceable(out)
@@ -65,11 +66,13 @@ class Running:
             hosts.join_hosts(self.coordinator, self.processes, self.process_id)
         elif (self.coordinator, self.processes, self.process_id) != (None, None, None):
             raise JaxnlpError("--coordinator, --processes and --process-id go together")
-        for path in filter(None, (self.checkpoints, self.history)):
-            if Path(path).resolve().is_relative_to(Path(out).resolve()):
-                raise JaxnlpError(f"{path} must lie outside the model's folder, {out}")
         is_kept = self.checkpoints is not None
         folder = self.checkpoints or f"{Path(out).resolve()}.checkpoints"
+        require_separate([out, folder, self.history])
+        # A model may replace its earlier self.
+        others = [path for path in inputs if path and Path(path).resolve() != Path(out).resolve()]
+        read = [file for path in others for file in model_files(path)]
+        require_separate([*model_files(out), folder, self.history], read)
         saver = Checkpoints(
             folder, resume=self.resume, every=self.checkpoint_every, for_recovery=not is_kept
         )

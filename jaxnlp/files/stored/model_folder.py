@@ -34,6 +34,12 @@ def require_replaceable(folder: PathLike) -> None:
         raise FileError(f"{folder} is not a jaxnlp model, so it is left alone; choose another")
 
 
+def model_files(path: PathLike) -> list[PathLike]:
+    """Returns the files that make up a stored model, or the path itself if it holds no model."""
+    names = _old_files(Path(path))
+    return [path] if names is None else [Path(path, name) for name in sorted(names)]
+
+
 def _visible(folder: Path) -> Iterator[Path]:
     return (path for path in folder.iterdir() if not path.name.startswith("."))
 
