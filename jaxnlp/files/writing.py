@@ -1,5 +1,6 @@
 """Writing a file so that it appears whole or not at all, and never over an input."""
 
+import errno
 import os
 import shutil
 import stat
@@ -8,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, TextIO
 from uuid import uuid4
 
@@ -70,7 +72,7 @@ def _lineage(path: PathLike, standard_stream: TextIO) -> list[Hashable]:
         except (OSError, ValueError, AttributeError):  # closed, or not backed by a file
             return []
         return [(status.st_dev, status.st_ino)] if stat.S_ISREG(status.st_mode) else []
-    if is_stream(path):
+    if _is_stream(path):
         return []
     place = Path(os.path.realpath(path))
     return [_identity(each) for each in (place, *place.parents)]
@@ -95,23 +97,35 @@ def _overlap(first: list[Hashable], second: list[Hashable]) -> str | None:
     return "lies inside" if second[0] in first else None
 
 
-def is_stream(path: PathLike) -> bool:
+def _is_stream(path: PathLike) -> bool:
     """Returns whether the path is a pipe or a device, which is written to and never replaced."""
     return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
 
 
+def require_writable_folder(folder: PathLike) -> None:
+    """Raises a FileError unless files can be made in a folder, which need not exist yet."""
+    path = Path(os.path.realpath(folder))
+    with writing_errors(folder):
+        existing = next(place for place in (path, *path.parents) if place.exists())
+        if not existing.is_dir():
+            raise FileError(f"cannot write {folder}: {existing} is a file")
+        TemporaryFile(dir=existing).close()  # permissions alone miss a read-only volume
+
+
 def temporary_sibling(path: Path) -> Path:
-    """A hidden name in the same folder, so that renaming it into place is atomic."""
-    return path.with_name(f".{path.name[:100]}.{uuid4().hex[:8]}.tmp")
+    """Returns a hidden name in the same folder, so that renaming it into place is atomic."""
+    return path.with_name(f".{path.name[:50]}.{uuid4().hex[:8]}.tmp")
 
 
 def flush_to_disk(path: Path) -> None:
+    """Waits until a file's contents are on the disk."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 
 
 @contextmanager
 def writing_errors(path: PathLike) -> Iterator[None]:
+    """Turns the system's errors in this context into a FileError that names the path."""
     try:
         yield
     except BrokenPipeError:
@@ -122,15 +136,20 @@ def writing_errors(path: PathLike) -> Iterator[None]:
 
 @contextmanager
 def write_bytes(path: PathLike) -> Iterator[BinaryIO]:
-    """Compresses as the name's ending says. An earlier file stays until this one is complete."""
+    """Yields a stream to a file, compressed as its name's ending says.
+
+    An earlier file stays until this one is complete, and a write-protected one is refused.
+    """
     from xopen import xopen
 
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     with writing_errors(path):
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or device cannot be replaced
+        if _is_stream(path):
             with Path(path).open("wb") as stream:
                 yield stream
             return
+        if target.exists():
+            target.open("ab").close()  # renaming over it would ignore its permissions
         target.parent.mkdir(parents=True, exist_ok=True)
         partial, suffix = temporary_sibling(target), target.suffix.lower()
         compression = suffix[1:] if suffix in COMPRESSED_SUFFIXES else None
@@ -141,15 +160,29 @@ def write_bytes(path: PathLike) -> Iterator[BinaryIO]:
             with xopen(partial, "wb", format=compression, threads=0) as output:
                 yield output
             flush_to_disk(partial)
-            partial.replace(target)
+            _replace(partial, target)
         finally:
             partial.unlink(missing_ok=True)
 
 
+def _replace(partial: Path, target: Path) -> None:
+    try:
+        partial.replace(target)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        shutil.copyfile(partial, target)  # a file mounted into a container cannot be renamed over
+
+
 @contextmanager
 def write_text(path: PathLike, encoding: str = "utf-8") -> Iterator[TextIO]:
-    """As `write_bytes`; `-` is standard output."""
+    """Yields a text stream, as `write_bytes` does; `-` is standard output.
+
+    Line ends are written as they are given, on every system.
+    """
     if os.fspath(path) == "-":
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(newline="")  # Windows would turn a CSV's CRLF into CRCRLF
         yield sys.stdout
         return
     with write_bytes(path) as stream:

@@ -2,184 +2,226 @@
 
 import json
 import os
-import shutil
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import safetensors.numpy
 
-from jaxnlp.errors import FileError, ModelError
-from jaxnlp.files.stored.tensors import map_tensors
+from jaxnlp.errors import FileError, ModelError, notify
+from jaxnlp.files.stored import commit
+from jaxnlp.files.stored.commit import MANIFEST
+from jaxnlp.files.stored.folder import Folder, StoredModel, parse_json
+from jaxnlp.files.stored.tensors import checksum, map_file
 from jaxnlp.files.streams import PathLike, reason
-from jaxnlp.files.writing import flush_to_disk, temporary_sibling, writing_errors
+from jaxnlp.files.writing import flush_to_disk, require_writable_folder, writing_errors
 
-FORMAT_VERSION = 1
-MANIFEST = "model.json"
-LARGEST_JSON = 1 << 30  # bytes
+FORMAT_VERSION = 2
+
+# What using a file with arbitrary contents can raise.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def require_replaceable(folder: PathLike) -> None:
-    """Refuses a place that holds anything but a jaxnlp model, or that cannot be a folder."""
-    path = Path(folder).resolve()
-    existing = next(place for place in (path, *path.parents) if place.exists())
-    if not existing.is_dir():
-        raise FileError(f"cannot save a model as {folder}: {existing} is a file")
-    if existing == path and any(_visible(path)) and _old_files(path) is None:
-        raise FileError(f"{folder} is not a jaxnlp model, so it is left alone; choose another")
+    """Raises a FileError unless a model can be saved here: a new, empty or model's folder."""
+    require_writable_folder(folder)
+    path = Path(folder)
+    with writing_errors(folder):
+        if path.exists() and any(map(_is_content, path.iterdir())) and _own_names(path) is None:
+            raise FileError(f"{folder} is not a jaxnlp model, so it is left alone; choose another")
+
+
+def _is_content(path: Path) -> bool:
+    return not path.name.startswith(".") and path.name != "lost+found"  # as a new volume has
 
 
 def model_files(path: PathLike) -> list[PathLike]:
     """Returns the files that make up a stored model, or the path itself if it holds no model."""
-    names = _old_files(Path(path))
-    return [path] if names is None else [Path(path, name) for name in sorted(names)]
+    names = _own_names(Path(path))
+    return [path] if names is None else [Path(path, name) for name in (MANIFEST, *names)]
 
 
-def _visible(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-def _old_files(folder: Path) -> set[str] | None:
-    """The names that belong to the model in a folder; None if it holds no model."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        return {MANIFEST, *manifest["files"]} if manifest["format"] == "jaxnlp" else None
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+def _own_names(folder: Path) -> list[str] | None:
+    """Returns the names of the files that a folder's model lists, or None if it holds no model."""
+    if not (folder / MANIFEST).is_file():
         return None
+    with suppress(*_MALFORMED):
+        manifest = read_json(folder / MANIFEST)
+        if manifest["format"] == "jaxnlp":
+            names = [entry.get("stored_as", name) for name, entry in manifest["files"].items()]
+            return [name for name in names if name != MANIFEST and not (folder / name).is_dir()]
+    return None
+
+
+def read_json(path: Path) -> Any:
+    """Returns the value in a JSON file, which must be within the limit of size."""
+    return parse_json(map_file(path), path.name)
 
 
 def save_model(
     folder: PathLike, kind: str, settings: Mapping[str, Any], files: Mapping[str, Any]
 ) -> None:
-    """Writes the folder whole or not at all. Other files beside an earlier model are kept.
+    """Saves a model, in place of an earlier one if there is one. Other files never move.
+
+    However the save ends, the folder holds the old model or the new. After a FileError, the old.
 
     Args:
-        folder: Where.
+        folder: Where. It is made if need be.
         kind: What sort of model it is.
         settings: Further fields of `model.json`.
         files: Each name with its bytes, its dict of arrays (.safetensors) or its JSON value.
+            A name may lie in a subfolder, as `encoder/config.json` does.
+
+    >>> save_model("toy", "toy", {"size": 2}, {"words.json": ["a", "b"]})
+    >>> with load_model("toy", "toy") as stored:
+    ...     stored.settings["size"], stored.json("words.json")
+    (2, ['a', 'b'])
     """
     require_replaceable(folder)
-    target = Path(folder).resolve()
-    partial = temporary_sibling(target)
-    with writing_errors(folder):
-        partial.mkdir(parents=True)
-        try:
-            listing = {name: _write(partial / name, content) for name, content in files.items()}
-            header = {"format": "jaxnlp", "format_version": FORMAT_VERSION, "kind": kind}
-            manifest = json.dumps({**header, **settings, "files": listing}, indent=2)
-            _write(partial / MANIFEST, f"{manifest}\n".encode())
-            _swap_in(partial, target)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+    target = Path(os.path.realpath(folder))
+    with writing_errors(folder), commit.transaction(target) as staging:
+        replaced, listing = _own_names(target) or [], {}
+        for name, content in files.items():
+            stored_as = _free_name(target, name, replaced)
+            listing[name] = _write(staging, stored_as, content)
+            if stored_as != name:
+                listing[name]["stored_as"] = stored_as
+        header = {"format": "jaxnlp", "format_version": FORMAT_VERSION, "kind": kind}
+        manifest = json.dumps({**header, **settings, "files": listing}, indent=2)
+        _write(staging, MANIFEST, f"{manifest}\n".encode())
+        commit.commit(staging, replaced)
 
 
-def _write(path: Path, content: Any) -> dict[str, int]:
-    if path.suffix == ".safetensors":
-        arrays = {name: np.ascontiguousarray(array) for name, array in content.items()}
+def _free_name(folder: Path, name: str, replaced: Collection[str]) -> str:
+    """Returns the name itself, or a unique one if a file of the user's is in its way."""
+    if commit.is_inside(folder, name) and (name in replaced or not os.path.lexists(folder / name)):
+        return name
+    unique = f"{uuid4().hex[:8]}-{Path(name).name}"
+    notify(
+        f"{folder / name} is not the model's and is left alone, so the model's own is saved as "
+        f"{unique}; for other programs to load the model, save it in an empty folder"
+    )
+    return unique
+
+
+def _write(staging: Path, name: str, content: Any) -> dict[str, Any]:
+    """Writes a file through to the disk, and returns its entry in the manifest."""
+    for parent in reversed(Path(name).parents[:-1]):
+        (staging / parent).mkdir(exist_ok=True)
+    path = staging / name
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    elif path.suffix == ".safetensors":
+        arrays = {key: np.ascontiguousarray(array) for key, array in content.items()}
         try:
             # transformers refuses a file that does not name this layout.
             safetensors.numpy.save_file(arrays, path, metadata={"format": "pt"})
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from error
-        path.chmod(path.parent.stat().st_mode & 0o666)  # the library leaves it private
-    elif isinstance(content, bytes):
-        path.write_bytes(content)
+        path.chmod(staging.stat().st_mode & 0o666)  # the library leaves it private
     else:
         path.write_bytes(json.dumps(content, ensure_ascii=False).encode("utf-8", "surrogatepass"))
+    written = map_file(path)
     with ThreadPoolExecutor(1) as pool:
-        checksum = pool.submit(_checksum, path)  # while the disk is waited for
+        crc32 = pool.submit(checksum, written)  # while the disk is waited for
         flush_to_disk(path)
-        return {"bytes": path.stat().st_size, "crc32": checksum.result()}
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
-def _swap_in(new: Path, target: Path) -> None:
-    if not target.exists():
-        new.rename(target)
-        return
-    old, owned = temporary_sibling(target), _old_files(target) or set()
-    shutil.copymode(target, new)
-    was_inside = Path.cwd() == target
-    target.rename(old)
-    try:
-        new.rename(target)
-    except BaseException:
-        old.rename(target)
-        raise
-    for path in list(old.iterdir()):
-        if path.name not in owned:
-            clashes = (target / path.name).exists()
-            path.rename(target / (f"{path.name}.before" if clashes else path.name))
-    shutil.rmtree(old)
-    if was_inside:
-        os.chdir(target)
-
-
-@dataclass(frozen=True)
-class StoredModel:
-    folder: Path
-    settings: dict[str, Any]
-
-    def path(self, name: str, *, verify: bool = True) -> Path:
-        """A listed file, checked. `verify=False` checks its size without reading it."""
-        path, listed = self.folder / name, self.settings["files"][name]
-        if path.resolve().parent != self.folder.resolve() or not path.is_file():
-            raise ValueError(f"{name} is missing, or is a link that leads out of the folder")
-        if path.stat().st_size != listed["bytes"]:
-            raise ValueError(f"{name} has {path.stat().st_size:,} bytes, not {listed['bytes']:,}")
-        if verify and _checksum(path) != listed["crc32"]:
-            raise ValueError(f"{name} has changed since it was saved")
-        return path
-
-    def json(self, name: str) -> Any:
-        return read_json(self.path(name))
-
-    def tensors(self, name: str, *, verify: bool = True) -> dict[str, np.ndarray]:
-        return map_tensors(self.path(name, verify=verify))
-
-
-def read_json(path: Path) -> Any:
-    if path.stat().st_size > LARGEST_JSON:
-        raise ValueError(f"{path.name} is larger than the limit of {LARGEST_JSON >> 30} GB")
-    return json.loads(path.read_bytes())
+        return {"bytes": len(written), "crc32": crc32.result()}
 
 
 @contextmanager
-def load_model(folder: PathLike, kind: str) -> Iterator[StoredModel]:
-    """Whatever does not fit while the model is built in this context is reported as damage."""
-    path = Path(folder)
+def load_model(folder: PathLike, kind: str | Collection[str]) -> Iterator[StoredModel]:
+    """Opens a stored model of a kind, or of one of several, and yields its files and settings.
+
+    They all come from one save, even while another process saves. Whatever does not fit while
+    the model is built in this context is reported as damage, with a ModelError.
+    """
+    path, kinds = Path(folder), [kind] if isinstance(kind, str) else list(kind)
     if not (path / MANIFEST).is_file():
         problem = f"has no {MANIFEST}" if path.exists() else "does not exist"
         raise ModelError(f"{folder} is not a jaxnlp model: it {problem}")
     try:
-        if (path / MANIFEST).resolve().parent != path.resolve():
-            raise ValueError(f"{MANIFEST} is a link that leads out of the folder")
-        settings = read_json(path / MANIFEST)
-        if settings["format"] != "jaxnlp":
-            raise ModelError(f"{folder} is not a jaxnlp model")
-        if settings["format_version"] > FORMAT_VERSION:
-            raise ModelError(
-                f"{folder} has format version {settings['format_version']}, and this jaxnlp reads "
-                f"up to {FORMAT_VERSION}; install a newer jaxnlp"
-            )
-        if settings["kind"] != kind:
-            raise ModelError(f"{folder} holds a model of kind {settings['kind']!r}, not {kind!r}")
-        yield StoredModel(path, settings)
+        stored = _snapshot(path)
+        if (found := stored.settings["kind"]) not in kinds:
+            wanted = " or ".join(map(repr, kinds))
+            raise ModelError(f"{folder} holds a model of kind {found!r}, not {wanted}")
+        yield stored
     except ModelError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+    except PermissionError as error:
+        raise ModelError(f"cannot read {error.filename}: {reason(error)}") from error
+    except (OSError, *_MALFORMED) as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else reason(error)
         raise ModelError(f"the model {folder} is damaged: {detail}") from error
+
+
+@contextmanager
+def open_checkpoint(folder: PathLike, kind: str | Collection[str]) -> Iterator[Folder]:
+    """Yields a Hugging Face checkpoint's files: as `load_model` does if jaxnlp saved it."""
+    try:
+        is_stored = read_json(Path(folder, MANIFEST)).get("format") == "jaxnlp"
+    except (OSError, *_MALFORMED):
+        is_stored = os.path.lexists(Path(folder, MANIFEST))  # to be reported as damage
+    if is_stored:
+        with load_model(folder, kind) as stored:
+            yield stored
+    else:
+        yield Folder(Path(folder))
+
+
+def _snapshot(folder: Path) -> StoredModel:
+    """Opens every listed file, and starts again if a save was committed meanwhile."""
+    manifest = folder / MANIFEST
+    while True:
+        _require_own(folder, manifest)
+        # While it is open, no later manifest can be given the same inode.
+        with manifest.open("rb") as file:
+            try:
+                stored = _map_listed(folder, map_file(file))
+            except (OSError, ValueError):
+                if os.path.samestat(os.fstat(file.fileno()), manifest.stat()):
+                    raise
+                continue
+            if os.path.samestat(os.fstat(file.fileno()), manifest.stat()):
+                return stored
+
+
+def _map_listed(folder: Path, manifest: np.ndarray) -> StoredModel:
+    settings = parse_json(manifest, MANIFEST)
+    if settings["format"] != "jaxnlp":
+        raise ModelError(f"{folder} is not a jaxnlp model")
+    if settings["format_version"] > FORMAT_VERSION:
+        raise ModelError(
+            f"{folder} has format version {settings['format_version']}, and this jaxnlp reads "
+            f"up to {FORMAT_VERSION}; install a newer jaxnlp"
+        )
+    commit.finish_interrupted_save(folder)
+    staging, mapped = commit.staging_folder(folder, manifest.tobytes()), {}
+    for name, entry in settings["files"].items():
+        mapped[name] = _map_first(folder, entry.get("stored_as", name), (staging, folder))
+        if len(mapped[name]) != entry["bytes"]:
+            raise ValueError(f"{name} has {len(mapped[name]):,} bytes, not {entry['bytes']:,}")
+    return StoredModel(folder, settings, mapped=mapped)
+
+
+def _map_first(folder: Path, name: str, places: tuple[Path, ...]) -> np.ndarray:
+    """Maps a file from the first of the places that has it."""
+    for path in (place / name for place in places):
+        with suppress(FileNotFoundError):  # it may move on at any moment
+            if path.is_file():
+                _require_own(folder, path)
+                return map_file(path)
+    raise ValueError(f"{name} is missing")
+
+
+def _require_own(folder: Path, path: Path) -> None:
+    """Refuses a link that leads out of the folder, unless to where the hub's cache keeps files."""
+    allowed = [Path(os.path.realpath(folder))]
+    for place in allowed[0].parents:
+        if place.name == "snapshots" and place.parent.name.startswith("models--"):
+            allowed += [place.parent / "blobs", place.parent.parent / "blobs"]
+    if not any(map(Path(os.path.realpath(path)).is_relative_to, allowed)):
+        raise ValueError(f"{path.name} is a link that leads out of the folder")

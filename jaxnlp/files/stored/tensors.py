@@ -3,16 +3,17 @@
 import json
 import math
 import mmap
+import os
+import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from ml_dtypes import bfloat16
-from safetensors import SafetensorError, safe_open
 
 from jaxnlp.errors import FileError
 
-_ALIGNMENT = 64  # bytes
+_ALIGNMENT, _LARGEST_HEADER, _CHECKED_AT_ONCE = 64, 100_000_000, 1 << 24  # bytes
 _DTYPES = {
     "F64": "<f8",
     "F32": "<f4",
@@ -20,27 +21,58 @@ _DTYPES = {
     "BF16": bfloat16,
     "I64": "<i8",
     "I32": "<i4",
+    "I16": "<i2",
+    "I8": "i1",
+    "U64": "<u8",
+    "U32": "<u4",
+    "U16": "<u2",
     "U8": "u1",
     "BOOL": "?",
 }
 
 
+def map_file(file: Path | BinaryIO) -> np.ndarray:
+    """Returns a file's bytes as a read-only array, which outlives the file's being replaced."""
+    status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+    if not status.st_size:  # an empty file cannot be mapped
+        return np.zeros(0, np.uint8)
+    return np.asarray(np.memmap(file, mode="r"))
+
+
+def checksum(contents: np.ndarray) -> int:
+    """Returns the CRC-32 of a mapped file, with little of it in memory at a time."""
+    total = 0
+    for start in range(0, len(contents), _CHECKED_AT_ONCE):
+        block = contents[start : start + _CHECKED_AT_ONCE]
+        total = zlib.crc32(block.data, total)
+        _release(block)
+    return total
+
+
 def map_tensors(path: Path) -> dict[str, np.ndarray]:
-    """The library copies what it reads, so it only validates the header, and NumPy maps."""
+    """Maps a safetensors file, and returns its arrays by name."""
+    return tensors_in(map_file(path), str(path))
+
+
+def tensors_in(contents: np.ndarray, name: str) -> dict[str, np.ndarray]:
+    """Returns views of the arrays in a mapped safetensors file, which the library would copy."""
+    header_end, arrays = 8 + int.from_bytes(contents[:8].tobytes(), "little"), {}
     try:
-        with safe_open(path, "numpy"):
-            raw = np.asarray(np.memmap(path, mode="r"))
-    except SafetensorError as error:
-        raise FileError(f"{path} is not a whole safetensors file: {error}") from error
-    header_end = 8 + int(raw[:8].view("<u8")[0])
-    header = json.loads(raw[8:header_end].tobytes())
-    header.pop("__metadata__", None)
-    arrays = {}
-    for name, entry in header.items():
-        if entry["dtype"] not in _DTYPES:
-            raise FileError(f"{path}: {name} has the unsupported type {entry['dtype']}")
-        data = raw[header_end:][slice(*entry["data_offsets"])]
-        arrays[name] = data.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        if header_end > min(len(contents), _LARGEST_HEADER):
+            raise ValueError("it has no header")
+        header = json.loads(contents[8:header_end].tobytes())
+        header.pop("__metadata__", None)
+        position = 0
+        for key, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
+            start, stop = entry["data_offsets"]
+            if entry["dtype"] not in _DTYPES:
+                raise ValueError(f"{key} has the unsupported type {entry['dtype']}")
+            if start != position or header_end + stop > len(contents):
+                raise ValueError(f"{key} is cut short or out of place")
+            data, position = contents[header_end + start : header_end + stop], stop
+            arrays[key] = data.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise FileError(f"cannot read {name} as a whole safetensors file: {error}") from error
     return arrays
 
 
@@ -55,7 +87,7 @@ def take_tensor(tensors: dict[str, np.ndarray], name: str, shape: tuple[int, ...
 
 
 def read_float32(*views: np.ndarray) -> np.ndarray:
-    """Mapped arrays joined along their first axis, in memory that JAX can use without a copy.
+    """Returns mapped arrays joined along axis 0, in memory that JAX can use without a copy.
 
     The mapped pages are given back at once, so that a large model is never in memory twice.
     """
@@ -64,10 +96,15 @@ def read_float32(*views: np.ndarray) -> np.ndarray:
     array = raw[-raw.ctypes.data % _ALIGNMENT :][: 4 * math.prod(shape)].view(np.float32)
     np.concatenate(views, out=array.reshape(shape), casting="unsafe")
     for view in views:
-        mapping: Any = view
-        while isinstance(mapping, np.ndarray):
-            whole, mapping = mapping, mapping.base
-        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            offset = view.ctypes.data - whole.ctypes.data
-            mapping.madvise(mmap.MADV_DONTNEED, offset - offset % mmap.PAGESIZE, view.nbytes)
+        _release(view)
     return array.reshape(shape)
+
+
+def _release(view: np.ndarray) -> None:
+    """Gives back the memory under part of a mapped file. It is read again if it is used again."""
+    mapping: Any = view
+    while isinstance(mapping, np.ndarray):
+        whole, mapping = mapping, mapping.base
+    if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and view.size:
+        offset = view.ctypes.data - whole.ctypes.data
+        mapping.madvise(mmap.MADV_DONTNEED, offset - offset % mmap.PAGESIZE, view.nbytes)
