@@ -21,9 +21,19 @@ PADDING = 0  # the segment number of padding
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are BERT-base's.
+    """An encoder's sizes and rates. The defaults are BERT-base's.
 
     Attributes:
+        vocabulary: The number of token ids.
+        width: The length of a token's vector.
+        layers: The number of layers.
+        heads: The attention heads in each.
+        feed_forward: The width inside each feed-forward network.
+        positions: The number of position ids.
+        token_types: The number of token types; 0 if the model has none.
+        epsilon: What LayerNorm adds to the variance.
+        dropout: The rate for token vectors.
+        attention_dropout: The rate for attention weights.
         fused_attention: Use cuDNN's kernel where it applies: on an NVIDIA GPU, in a 16-bit
             dtype, without attention dropout.
     """
@@ -52,16 +62,22 @@ class Config:
 
 
 class Dense(struct.PyTreeNode):
+    """A linear layer's parameters."""
+
     weight: Any  # [outputs, inputs], as checkpoints store it
     bias: Any  # [outputs]
 
 
 class Norm(struct.PyTreeNode):
+    """A LayerNorm's parameters."""
+
     scale: Any  # [width]
     shift: Any  # [width]
 
 
 class Embeddings(struct.PyTreeNode):
+    """The tables that give a token its first vector."""
+
     words: Any  # [vocabulary, width]
     positions: Any  # [positions, width]
     types: Any  # [token types, width], or None
@@ -69,6 +85,8 @@ class Embeddings(struct.PyTreeNode):
 
 
 class Layer(struct.PyTreeNode):
+    """One layer's parameters: self-attention, then a feed-forward network."""
+
     qkv: Dense  # queries, keys and values in one product
     output: Dense
     attention_norm: Norm
@@ -78,13 +96,22 @@ class Layer(struct.PyTreeNode):
 
 
 class Encoder(struct.PyTreeNode):
+    """An encoder's parameters, with its `Config` as static data."""
+
     embeddings: Embeddings
     layers: tuple[Layer, ...]
     config: Config = struct.field(pytree_node=False)
 
 
 class Tokens(NamedTuple):
-    """Integers, each [batch, length]."""
+    """An encoder's input. Each field holds integers, [batch, length].
+
+    Attributes:
+        ids: The token ids.
+        types: The token types, which tell the two texts of a pair apart.
+        positions: The position ids, which begin again in each segment.
+        segments: The number of each token's text in its row, from 1; 0 marks padding.
+    """
 
     ids: Any
     types: Any
@@ -93,10 +120,12 @@ class Tokens(NamedTuple):
 
 
 def init_dense(key: jax.Array, inputs: int, outputs: int) -> Dense:
+    """Returns a linear layer with small random weights and no bias."""
     return Dense(0.02 * jax.random.normal(key, (outputs, inputs)), jnp.zeros(outputs))
 
 
 def init(key: jax.Array, config: Config) -> Encoder:
+    """Returns an encoder with random parameters, drawn as BERT's were."""
     keys = iter(jax.random.split(key, 3 + 4 * config.layers))
     width, inner = config.width, config.feed_forward
 
@@ -117,7 +146,10 @@ def init(key: jax.Array, config: Config) -> Encoder:
 
 
 def dense(params: Dense, x: jax.Array) -> jax.Array:
-    """Weights in bfloat16 narrow the product's inputs, but its sums keep x's precision."""
+    """Returns x W^T + b, from [..., inputs] to [..., outputs].
+
+    Weights in bfloat16 narrow the product's inputs, but its sums keep x's precision.
+    """
     if params.weight.dtype == jnp.bfloat16:
         # Written with a transpose, the product would miss the CPU's kernel for this type.
         pair = x.astype(jnp.bfloat16), params.weight
@@ -126,17 +158,19 @@ def dense(params: Dense, x: jax.Array) -> jax.Array:
 
 
 def layer_norm(params: Norm, x: jax.Array, epsilon: float) -> jax.Array:
+    """Returns x standardized along its last axis, then scaled and shifted."""
     centred = at_least_float32(x) - at_least_float32(x).mean(-1, keepdims=True)
     unit = centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
     return unit.astype(x.dtype) * params.scale + params.shift
 
 
 def gelu(x: jax.Array) -> jax.Array:
-    """The exact form, which these checkpoints were trained with."""
+    """Returns the GELU in its exact form, which these checkpoints were trained with."""
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
 def embed(params: Embeddings, tokens: Tokens, config: Config, key: Any = None) -> jax.Array:
+    """Returns the tokens' vectors before the first layer, [..., length, width]."""
     lookups = [
         ("token id", params.words, tokens.ids),
         ("position", params.positions, tokens.positions),
@@ -152,21 +186,22 @@ def embed(params: Embeddings, tokens: Tokens, config: Config, key: Any = None) -
 
 
 def split_heads(qkv: jax.Array, heads: int) -> jax.Array:
-    """[..., length, 3 * width] to queries, keys and values [3, ..., heads, length, head width]."""
+    """Splits [..., length, 3 * width] into [3, ..., heads, length, head width]."""
     return jnp.moveaxis(qkv.reshape(*qkv.shape[:-1], 3, heads, -1), -3, 0).swapaxes(-2, -3)
 
 
 def join_heads(x: jax.Array) -> jax.Array:
+    """Joins [..., heads, length, head width] into [..., length, width]."""
     return x.swapaxes(-2, -3).reshape(*x.shape[:-3], x.shape[-2], -1)
 
 
 def may_attend(segments: jax.Array) -> jax.Array:
-    """[..., 1 for the heads, length, length]."""
+    """Returns which tokens share a segment, [..., 1 for the heads, length, length]."""
     return segments[..., None, :, None] == segments[..., None, None, :]
 
 
 def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = None) -> jax.Array:
-    """softmax(Q K^T / sqrt(head width)) V: [..., length, 3 * width] to [..., length, width]."""
+    """Returns softmax(Q K^T / sqrt(head width)) V, [..., length, width], given Q, K and V."""
     queries, keys, values = split_heads(qkv, config.heads)
     if (
         config.fused_attention
@@ -191,7 +226,7 @@ def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = No
 def after_attention(
     layer: Layer, x: jax.Array, mixed: jax.Array, config: Config, key: Any = None
 ) -> jax.Array:
-    """The rest of a layer, which treats every token alone."""
+    """Returns a layer's output given its input and its attention; each token is treated alone."""
     change = dense(layer.output, mixed) * dropout_mask(key, 2, config.dropout, x)
     x = layer_norm(layer.attention_norm, x + change, config.epsilon)
     change = dense(layer.down, gelu(dense(layer.up, x))) * dropout_mask(key, 3, config.dropout, x)
@@ -201,12 +236,20 @@ def after_attention(
 def apply_layer(
     layer: Layer, x: jax.Array, segments: jax.Array, config: Config, key: Any = None
 ) -> jax.Array:
+    """Runs one layer on x [..., length, width], and returns vectors of the same shape."""
     mixed = attention(dense(layer.qkv, x), segments, config, key)
     return after_attention(layer, x, mixed, config, key)
 
 
 def apply(params: Encoder, tokens: Tokens, key: jax.Array | None = None) -> jax.Array:
-    """A vector for each token, [batch, length, width]. A key switches dropout on."""
+    """Returns a vector for each token, [batch, length, width]. A key switches dropout on.
+
+    >>> params = init(jax.random.key(0), Config(vocabulary=10, width=8, layers=1, heads=2))
+    >>> ids = jnp.array([[2, 7, 3]])
+    >>> tokens = Tokens(ids, 0 * ids, positions=jnp.arange(3)[None], segments=jnp.ones_like(ids))
+    >>> apply(params, tokens).shape
+    (1, 3, 8)
+    """
     x = embed(params.embeddings, tokens, params.config, key)
     for depth, layer in enumerate(params.layers):
         layer_key = None if key is None else jax.random.fold_in(key, depth + 1)

@@ -13,6 +13,8 @@ from jaxnlp.models.ranges import checked_by, nan_outside_range, require_in_range
 
 
 class SpanModel(struct.PyTreeNode):
+    """A reader's parameters: an encoder, and a span head on top of it."""
+
     encoder: Encoder
     head: Dense
 
@@ -26,16 +28,20 @@ class Spans(NamedTuple):
 
 
 def init(key: jax.Array, config: Config) -> Dense:
+    """Returns a span head with random weights, for an encoder of this config."""
     return encoder.init_dense(key, config.width, 2)
 
 
 def apply(params: Dense, hidden: jax.Array) -> jax.Array:
-    """[..., length, width] to start and end logits, [..., length, 2]."""
+    """Returns start and end logits [..., length, 2] for token vectors [..., length, width]."""
     return at_least_float32(encoder.dense(params, hidden))
 
 
 def window_logits(params: Dense, batch: Spans) -> tuple[jax.Array, jax.Array]:
-    """[batch, windows, 2, length]: the logits within each answer's window, and the truth."""
+    """Returns the logits within each answer's window, and the answers as one-hot rows.
+
+    Both are [batch, windows, 2, length]. Tokens of other windows get a logit of -1e30.
+    """
     is_answer = jnp.asarray(batch.answers)[..., None] == jnp.arange(batch.segments.shape[-1])
     segments = jnp.asarray(batch.segments)[:, None, None, :]
     in_window = segments == (is_answer * segments).sum(-1, keepdims=True)
@@ -48,14 +54,14 @@ def _check(params: Dense, batch: Spans) -> None:
 
 @checked_by(_check)
 def loss(params: Dense, batch: Spans, key: jax.Array | None = None) -> jax.Array:
-    """[batch, windows]: the mean of the start's and the end's cross-entropy."""
+    """Returns the mean of the start's and the end's cross-entropy, [batch, windows]."""
     logits, is_answer = window_logits(params, batch)
     losses = -jnp.where(is_answer, jax.nn.log_softmax(logits), 0).sum(-1)
     return nan_outside_range(losses, batch.answers, logits.shape[-1]).mean(-1)
 
 
 def apply_model(params: SpanModel, tokens: Tokens, key: jax.Array | None = None) -> jax.Array:
-    """Encoder and head together: logits [batch, length, 2]."""
+    """Runs the encoder and the head, and returns logits [batch, length, 2]."""
     return apply(params.head, encoder.apply(params.encoder, tokens, key))
 
 
@@ -72,7 +78,10 @@ def model_loss(
     *,
     frozen: bool = False,
 ) -> jax.Array:
-    """`loss` for a batch of `(tokens, answers)`. `frozen` stops the gradient at the head."""
+    """Returns `loss` for a batch of `(tokens, answers)`. `qa.train` trains with this.
+
+    `frozen` stops the gradient at the head, and switches dropout off.
+    """
     tokens, answers = batch
     hidden = encoder.apply(params.encoder, tokens, None if frozen else key)
     hidden = jax.lax.stop_gradient(hidden) if frozen else hidden

@@ -1,4 +1,4 @@
-"""From windows' logits to answers.
+"""Turns windows' logits into answers.
 
 One softmax runs over the tokens of all the windows together, so a short window gets no advantage.
 If the model can tell that there is no answer, each window's logits are measured from its own
@@ -22,7 +22,9 @@ _SENTENCE_REACH = 300  # characters
 
 @dataclass(frozen=True)
 class Answer:
-    """`context[start:end] == text`. An answer is false, with "" for its text, if there is none.
+    """A stretch of the context: `context[start:end] == text`.
+
+    If there is no answer, its text is "" and it is false.
 
     Attributes:
         text: The answer.
@@ -44,22 +46,31 @@ class Answer:
         return bool(self.text)
 
     def in_sentence(self) -> tuple[str, str, str]:
-        """What comes before the answer in its sentence, the answer, and what comes after."""
+        """Returns what precedes the answer in its sentence, the answer, and what follows it.
+
+        >>> Answer("Ana", 0.9, 16, 19, context="It rained. Then Ana won. Bo left.").in_sentence()
+        ('Then ', 'Ana', ' won.')
+        """
         before = self.context[max(0, self.start - _SENTENCE_REACH) : self.start]
         after = self.context[self.end : self.end + _SENTENCE_REACH]
         opening = [match.end() for match in _SENTENCE_END.finditer(before + self.text[:1])]
         closing = _SENTENCE_END.search(after)
-        return (
-            before[max(opening, default=0) :].lstrip(),
-            self.text,
-            after[: closing and closing.end()].rstrip(),
-        )
+        start, end = max(opening, default=0), closing.end() if closing else None
+        return before[start:].lstrip(), self.text, after[:end].rstrip()
 
 
 def decode(
     windows: Sequence[Window], logits: Sequence[np.ndarray], k: int, longest: int, no_answer: bool
 ) -> list[Answer]:
-    """The k likeliest different answers, of which "no answer" may be one."""
+    """Returns the k likeliest different answers to one question, the best first.
+
+    Args:
+        windows: The question's windows.
+        logits: Each window's start and end logits, [tokens, 2].
+        k: How many answers.
+        longest: The most tokens in an answer.
+        no_answer: Whether "no answer" competes with the spans.
+    """
     require_count("k", k)
     if [np.shape(each) for each in logits] != [(len(window), 2) for window in windows]:
         raise JaxnlpError("there must be logits of shape [tokens, 2] for each window")
@@ -68,7 +79,7 @@ def decode(
         found = np.asarray(found, np.float64)
         if np.isnan(found).any():
             raise JaxnlpError("the model's logits are NaN; its weights are damaged")
-        scores.append(found[window.context] - found[0] * no_answer)
+        scores.append(found[window.context] - (found[0] if no_answer else 0))
     candidates = [
         c for pair in zip(windows, scores, strict=True) for c in _best_spans(*pair, k, longest)
     ]
@@ -89,7 +100,7 @@ def decode(
 
 
 def _log_total(windows: Sequence[Window], scores: Sequence[np.ndarray], no_answer: bool) -> float:
-    """log(the starts' total * the ends' total), with each token counted once, at its best."""
+    """Returns the log of the two softmaxes' denominators. A token counts once, at its best."""
     sizes = {window.passage: 0 for window in windows}
     for window in windows:
         sizes[window.passage] = max(sizes[window.passage], window.first + len(window.offsets))
@@ -104,7 +115,7 @@ def _log_total(windows: Sequence[Window], scores: Sequence[np.ndarray], no_answe
 def _best_spans(
     window: Window, scores: np.ndarray, k: int, longest: int
 ) -> list[tuple[tuple[Passage, int, int], float]]:
-    """A window's k best different spans, each with its start's and end's scores added."""
+    """Returns a window's k best different spans, each with its summed start and end scores."""
     longest = min(longest, len(scores))
     ends = np.pad(scores[:, 1], (0, longest - 1), constant_values=-np.inf)
     totals = scores[:, :1] + np.lib.stride_tricks.sliding_window_view(ends, longest)
@@ -133,11 +144,8 @@ def _tidy(passage: Passage, start: int, end: int) -> tuple[int, int]:
     def is_cut(place: int) -> bool:
         before, after = text[place - 1], text[place]
         is_attached = unicodedata.category(after)[0] == "M" or "\u200d" in (before, after)
-        return (
-            not before.isspace()
-            and not after.isspace()
-            and (is_attached or is_inside_word(before, after))
-        )
+        has_space = before.isspace() or after.isspace()
+        return not has_space and (is_attached or is_inside_word(before, after))
 
     earliest, latest = max(passage.start, start - 30), min(passage.end, end + 30)
     while start > earliest and is_cut(start):

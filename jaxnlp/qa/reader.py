@@ -5,24 +5,28 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from jax.sharding import Mesh
+from jax.tree_util import Partial
 
-from jaxnlp.devices import data_parallel, on_one_device, replicate, runs_on_cpu
+from jaxnlp.devices import data_parallel, on_one_device, replicate
+from jaxnlp.encoders import running
+from jaxnlp.encoders.packing import as_tokens
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.tables.questions import Question, read_questions
-from jaxnlp.models.encoder import Tokens
+from jaxnlp.models import span_head
+from jaxnlp.models.encoder import Dense, Tokens
 from jaxnlp.models.span_head import SpanModel
-from jaxnlp.qa import decoding, inference, storage
-from jaxnlp.qa.collection import Collection, Documents
+from jaxnlp.qa import decoding, storage
 from jaxnlp.qa.decoding import Answer
+from jaxnlp.qa.retrieval.collection import Collection, Documents
 from jaxnlp.qa.scores import Evaluation, score
-from jaxnlp.qa.storage import Checkpoint
-from jaxnlp.qa.windows import Passage, Window, Windowing, as_tokens
+from jaxnlp.qa.storage import ReaderCheckpoint
+from jaxnlp.qa.windows import Passage, Window, Windowing
 from jaxnlp.text.inputs import as_list, as_texts
 from jaxnlp.trees import require_same_shapes
 
@@ -40,7 +44,13 @@ _UNANSWERABLE = [
 
 @dataclass(frozen=True)
 class Findings:
-    """What `Reader.search` gives: the answers, and how many of the passages were read."""
+    """The result of `Reader.search`.
+
+    Attributes:
+        answers: The answers, the best first.
+        passages_read: How many passages the model read.
+        passages: How many the documents have.
+    """
 
     answers: list[Answer]  # the best first
     passages_read: int
@@ -54,17 +64,19 @@ class Findings:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reader:
-    """Wherever a method takes `threshold`, an answer with a lower score counts as no answer.
+    """A model that finds the answer to a question in a text. `load` and `train` return one.
+
+    Wherever a method takes `threshold`, an answer with a lower score counts as no answer.
 
     Attributes:
         checkpoint: The tokenizer and the stored settings.
-        params: For `jaxnlp.models.span_head.apply_model`.
+        params: The parameters, for `jaxnlp.models.span_head.apply_model`.
         windowing: How contexts are cut up.
         dtype: What the model computes in; its parameters stay float32.
         mesh: The devices that share each batch.
     """
 
-    checkpoint: Checkpoint
+    checkpoint: ReaderCheckpoint
     params: SpanModel
     windowing: Windowing
     dtype: Any = None
@@ -74,23 +86,22 @@ class Reader:
         return f"<Reader {self.checkpoint.name}>"
 
     def replace(self, *, params: SpanModel) -> "Reader":
-        """The same reader with other parameters, of the same shapes."""
+        """Returns the same reader with other parameters, of the same shapes."""
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, params=params)
 
     def tokenize(self, question: str, context: str) -> list[Window]:
-        """The overlapping windows that together hold the whole context."""
-        return self._split(
-            as_texts([question], "question"), [Passage.whole(*as_texts([context], "context"))]
-        )[0]
+        """Returns the overlapping windows that together hold the whole context."""
+        passage = Passage.whole(*as_texts([context], "context"))
+        return self._split(as_texts([question], "question"), [passage])[0]
 
     def featurize(self, windows: Sequence[Window]) -> Tokens:
-        """The inputs for `apply_model`, with a row for each window."""
+        """Returns the inputs for `apply_model`, with a row for each window."""
         longest = max(map(len, windows), default=0)
         return as_tokens([[window] for window in windows], longest, self.checkpoint.first_position)
 
     def logits(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """For each window, start and end logits [tokens, 2]."""
+        """Runs the model, and returns each window's start and end logits, [tokens, 2]."""
         if self.params.head is None:
             raise JaxnlpError(
                 f"{self.checkpoint.name} has no question-answering head, so its answers would be "
@@ -98,10 +109,12 @@ class Reader:
             )
         if not windows:
             return []
-        arguments = self._placed_params, windows, self.checkpoint.first_position
-        if self.mesh is None and runs_on_cpu():
-            return inference.in_packs(*arguments)
-        return inference.in_batches(*arguments, self.mesh)
+        params, found = self._placed_params, {}
+        head, first = Partial(_span_logits, params.head), self.checkpoint.first_position
+        for row, logits in running.run(params.encoder, head, windows, first, self.mesh):
+            ends = np.cumsum([len(windows[i]) for i in row])
+            found.update(zip(row, np.split(logits, ends), strict=False))
+        return [found[i] for i in range(len(windows))]
 
     def decode(
         self,
@@ -110,41 +123,42 @@ class Reader:
         k: int = 1,
         threshold: float = 0,
     ) -> list[Answer]:
-        """The k likeliest answers to one question, of which "no answer" may be one."""
+        """Returns the k likeliest answers to one question, of which "no answer" may be one."""
         if not 0 <= threshold <= 1:
             raise JaxnlpError(f"threshold must be from 0 to 1; got {threshold}")
-        found = decoding.decode(
-            windows, logits, k, self.windowing.longest_answer, self.knows_no_answer
-        )
+        longest = self.windowing.longest_answer
+        found = decoding.decode(windows, logits, k, longest, self.knows_no_answer)
         kept = [answer for answer in found if answer.score >= threshold or not answer]
         return kept or [Answer("", 1 - found[0].score)]
 
     def answer(self, question: str, context: str, *, threshold: float = 0) -> Answer:
+        """Returns the likeliest answer in the context, which is false if there is none."""
         return self.top_answers(question, context, 1, threshold=threshold)[0]
 
     def top_answers(
         self, question: str, context: str, k: int = 5, *, threshold: float = 0
     ) -> list[Answer]:
-        """The k likeliest answers, the best first."""
+        """Returns the k likeliest answers, the best first."""
         windows = self.tokenize(question, context)
         return self.decode(windows, self.logits(windows), k, threshold)
 
     def answer_many(
         self, questions: Iterable[str] | str, contexts: Iterable[str] | str, *, threshold: float = 0
     ) -> list[Answer]:
-        """An answer for each pair. A bare string on either side goes with all of the other."""
+        """Returns an answer for each pair. A bare string goes with every item of the other side."""
         asked, texts = as_texts(questions, "questions"), as_texts(contexts, "contexts")
-        asked *= len(texts) if isinstance(questions, str) else 1
-        texts *= len(asked) if isinstance(contexts, str) else 1
+        if isinstance(questions, str):
+            asked *= len(texts)
+        elif isinstance(contexts, str):
+            texts *= len(asked)
         if len(asked) != len(texts):
             raise JaxnlpError(f"there are {len(asked):,} questions but {len(texts):,} contexts")
         answers = []
         for part in _in_parts(texts):
             groups = self._split(asked[part], list(map(Passage.whole, texts[part])))
             logits = iter(self.logits([window for group in groups for window in group]))
-            answers += [
-                self.decode(g, list(islice(logits, len(g))), 1, threshold)[0] for g in groups
-            ]
+            for group in groups:
+                answers += self.decode(group, list(islice(logits, len(group))), 1, threshold)
         return answers
 
     def search(
@@ -157,7 +171,7 @@ class Reader:
         read_all: bool = False,
         threshold: float = 0,
     ) -> Findings:
-        """Puts a question to many documents; each answer names its `source`.
+        """Puts a question to many documents, and returns answers that name their `source`.
 
         Args:
             question: The question.
@@ -176,21 +190,17 @@ class Reader:
             require_count("passages", passages := PASSAGES_READ if passages is None else passages)
             chosen = collection.rank(question, passages)
             count = len(chosen)
-        windows = [
-            window for group in self._split([question] * len(chosen), chosen) for window in group
-        ]
+        windows = list(chain.from_iterable(self._split([question] * len(chosen), chosen)))
         return Findings(self.decode(windows, self.logits(windows), k, threshold), count, total)
 
     def evaluate(self, data: PathLike | Iterable[Question], *, threshold: float = 0) -> Evaluation:
-        """The official exact match and F1, on a SQuAD file or a list of questions."""
+        """Returns the official exact match and F1 on a file or a list of questions."""
         questions = as_questions(data)
         pairs = [q.question for q in questions], [q.context for q in questions]
-        return score(
-            questions, [answer.text for answer in self.answer_many(*pairs, threshold=threshold)]
-        )
+        return score(questions, [a.text for a in self.answer_many(*pairs, threshold=threshold)])
 
     def save(self, folder: PathLike) -> None:
-        """As a checkpoint that transformers loads too."""
+        """Saves the reader as a checkpoint that transformers loads too."""
         storage.save(folder, self.checkpoint, self.params)
 
     @cached_property
@@ -200,25 +210,26 @@ class Reader:
             return self.checkpoint.no_answer
         roomy = dataclasses.replace(self.windowing, window=max(self.windowing.window, 200))
         questions, contexts = zip(*_UNANSWERABLE, strict=True)
-        groups = roomy.split(
-            self.checkpoint.tokenizer, questions, list(map(Passage.whole, contexts))
-        )
-        logits = self.logits([group[0] for group in groups])
-        found = (
-            decoding.decode(g[:1], [z], 1, 30, True)[0] for g, z in zip(groups, logits, strict=True)
-        )
-        return not any(found)
+        passages = list(map(Passage.whole, contexts))
+        windows = [each[0] for each in roomy.split(self.checkpoint.tokenizer, questions, passages)]
+        pairs = zip(windows, self.logits(windows), strict=True)
+        return not any(decoding.decode([w], [logits], 1, 30, True)[0] for w, logits in pairs)
 
     @cached_property
     def _placed_params(self) -> SpanModel:
-        return replicate(on_one_device(inference.cast(self.params, self.dtype)), self.mesh)
+        params = self.params.replace(encoder=running.cast(self.params.encoder, self.dtype))
+        return replicate(on_one_device(params), self.mesh)
 
     def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:
         return self.windowing.split(self.checkpoint.tokenizer, questions, passages)
 
 
+def _span_logits(head: Dense, hidden: Any, segments: Any) -> Any:
+    return span_head.apply(head, hidden)
+
+
 def _in_parts(texts: Sequence[str]) -> Iterator[slice]:
-    """Bounds the memory that tokens and logits take."""
+    """Yields runs of texts, short enough to bound the memory that tokens and logits take."""
     start = size = 0
     for stop, text in enumerate(texts, start=1):
         size += len(text) + 200
@@ -228,6 +239,7 @@ def _in_parts(texts: Sequence[str]) -> Iterator[slice]:
 
 
 def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
+    """Returns the questions in a file or a collection, which must hold at least one."""
     if isinstance(data, str | os.PathLike):
         return read_questions(data)
     questions = as_list(data, "the data")
@@ -246,7 +258,7 @@ def load(
     dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Reader:
-    """Opens a BERT, DistilBERT, RoBERTa or XLM-RoBERTa checkpoint.
+    """Loads a BERT, DistilBERT, RoBERTa or XLM-RoBERTa checkpoint, and returns a `Reader`.
 
     Args:
         name: A folder, or a name on the Hugging Face hub, which is downloaded once.
@@ -262,9 +274,8 @@ def load(
     require_count("window", window := min(384, limit) if window is None else window, maximum=limit)
     overlap = window // 3 if overlap is None else overlap
     require_count("overlap", overlap, minimum=0)
-    windowing = Windowing(
-        window, overlap, min(30, overlap + 1) if longest_answer is None else longest_answer
-    )
+    longest_answer = min(30, overlap + 1) if longest_answer is None else longest_answer
+    windowing = Windowing(window, overlap, longest_answer)
     if no_answer is not None:
         checkpoint = dataclasses.replace(checkpoint, no_answer=no_answer)
     return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh, local=True))

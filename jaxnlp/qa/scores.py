@@ -19,7 +19,7 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores from 0 to 100.
+    """A reader's scores on some questions, from 0 to 100.
 
     Attributes:
         exact_match: The share of right answers; case, punctuation and articles do not count.
@@ -36,17 +36,18 @@ class Evaluation:
     predictions: list[str] = field(default_factory=list, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the scores, without the predictions, as plain values for JSON."""
         own = {"exact_match": self.exact_match, "f1": self.f1, "questions": self.questions}
         return own | {name: part.to_dict() for name, part in self.parts.items()}
 
     def __str__(self) -> str:
-        own = (
-            f"exact match {self.exact_match:.2f}, F1 {self.f1:.2f} on {self.questions:,} questions"
-        )
+        own = f"exact match {self.exact_match:.2f}, F1 {self.f1:.2f}"
+        own += f" on {self.questions:,} questions"
         return "\n".join([own, *(f"  {name}: {part}" for name, part in self.parts.items())])
 
 
 def _words(text: str, by_character: bool = False) -> list[str]:
+    """Returns the words that are compared: in lower case, without punctuation or articles."""
     text = _ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION))
     if not by_character:
         return text.split()
@@ -54,22 +55,26 @@ def _words(text: str, by_character: bool = False) -> list[str]:
 
 
 def score_answer(prediction: str, answers: Sequence[str]) -> tuple[float, float]:
-    """Exact match and F1 from 0 to 1, each the best over the right answers."""
+    """Returns the exact match and F1 from 0 to 1, each the best over the right answers."""
     results = []
     for answer in [answer for answer in answers if _words(answer)] or [""]:
         # In a script without spaces, words would give no credit for a partial match.
         by_character = not answer.isascii() and unspaced_shares([answer])[0] > 0.2
         ours, theirs = _words(prediction, by_character), _words(answer, by_character)
         shared = (Counter(ours) & Counter(theirs)).total()
-        results.append(
-            (ours == theirs, 2 * shared / (len(ours) + len(theirs)) if theirs else not ours)
-        )
+        f1 = 2 * shared / (len(ours) + len(theirs)) if theirs else not ours
+        results.append((ours == theirs, f1))
     matches, overlaps = zip(*results, strict=True)
     return float(max(matches)), float(max(overlaps))
 
 
 def score(questions: Sequence[Question], predictions: list[str]) -> Evaluation:
-    """Scores an answer's text for each question, from any system; "" stands for no answer."""
+    """Returns the `Evaluation` of any system's answers, one to a question; "" is no answer.
+
+    >>> asked = Question("Who won?", "Ana Weber won.", ("Ana Weber",))
+    >>> print(score([asked], ["Weber"]))
+    exact match 0.00, F1 66.67 on 1 questions
+    """
     results = [score_answer(p, q.answers) for q, p in zip(questions, predictions, strict=True)]
 
     def means(chosen: list[tuple[float, float]]) -> tuple[float, float, int]:
@@ -78,9 +83,7 @@ def score(questions: Sequence[Question], predictions: list[str]) -> Evaluation:
     groups: dict[str, list[tuple[float, float]]] = {"answerable": [], "unanswerable": []}
     for question, result in zip(questions, results, strict=True):
         groups["answerable" if question.answers else "unanswerable"].append(result)
-    parts = (
-        {n: Evaluation(*means(found)) for n, found in groups.items()}
-        if all(groups.values())
-        else {}
-    )
+    parts = {}
+    if all(groups.values()):
+        parts = {name: Evaluation(*means(found)) for name, found in groups.items()}
     return Evaluation(*means(results), parts, predictions)

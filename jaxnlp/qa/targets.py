@@ -1,4 +1,4 @@
-"""Where each training answer lies: in its context, then in each window's tokens."""
+"""Finds where each training answer lies: in its context, then in each window's tokens."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ NO_ANSWER = 0, 0  # the start token stands for it
 
 
 def locate(question: Question) -> tuple[int, int] | None:
-    """The span of the first answer that occurs in the context, nearest to where it is said to."""
+    """Returns the span of the first answer found in the context, nearest to its stated start."""
     for i, answer in enumerate(question.answers):
         if not (text := answer.strip()):
             continue
@@ -23,17 +23,14 @@ def locate(question: Question) -> tuple[int, int] | None:
             starts = [m.start() for m in re.finditer(f"(?={re.escape(text)})", question.context)]
             if not starts:
                 continue
-            said = (
-                said_in_units
-                if said_in_units in starts
-                else min(starts, key=lambda s: abs(s - said))
-            )
+            nearest = min(starts, key=lambda start: abs(start - said))
+            said = said_in_units if said_in_units in starts else nearest
         return said, said + len(text)
     return None
 
 
 def _in_window(window: Window, span: tuple[int, int]) -> tuple[int, int] | None:
-    """The first and last token of a span; None if the window holds only part of it."""
+    """Returns the first and last token of a span; None if the window holds only part of it."""
     starts, ends = window.offsets.T
     inside = ((ends > span[0]) & (starts < span[1])).nonzero()[0]
     if not len(inside):
@@ -48,7 +45,10 @@ def _in_window(window: Window, span: tuple[int, int]) -> tuple[int, int] | None:
 def label_windows(
     questions: Sequence[Question], groups: Sequence[Sequence[Window]]
 ) -> list[tuple[Window, tuple[int, int]]]:
-    """Each window with its answer's tokens. Those that hold half an answer are left out."""
+    """Returns each window with its answer's first and last token.
+
+    Windows that hold half an answer are left out. Moved and missing answers are reported.
+    """
     examples, moved, rejected = [], [], []
     for number, (question, windows) in enumerate(zip(questions, groups, strict=True)):
         name = question.id or str(number)
@@ -61,9 +61,8 @@ def label_windows(
             rejected.append(name)
             continue
         stated = zip(question.starts, question.answers, strict=False)
-        if question.starts and not any(
-            start <= span[0] < span[1] <= start + len(a) for start, a in stated
-        ):
+        is_as_stated = any(start <= span[0] < span[1] <= start + len(a) for start, a in stated)
+        if question.starts and not is_as_stated:
             moved.append(name)
         examples += [(window, place) for window, place in zip(windows, found, strict=True) if place]
     if moved:

@@ -12,6 +12,7 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.devices import on_one_device, runs_on_cpu
+from jaxnlp.encoders.packing import as_tokens, pack
 from jaxnlp.errors import require_count, require_counts, require_number
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.tables.questions import Question
@@ -19,7 +20,7 @@ from jaxnlp.models import span_head
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.reader import DEFAULT_MODEL, Reader, as_questions, load
 from jaxnlp.qa.targets import label_windows
-from jaxnlp.qa.windows import Passage, as_tokens, pack
+from jaxnlp.qa.windows import Passage
 from jaxnlp.text.arrays import next_multiple
 from jaxnlp.training import (
     Callback,
@@ -53,10 +54,8 @@ class PackedWindows:
         length = next_multiple(max(lengths), 32)
         rows = pack(lengths, length, WINDOWS_IN_ROW)
         slots = max(map(len, rows))
-        answers, weights = (
-            np.zeros((len(rows), slots, 2), np.int32),
-            np.zeros((len(rows), slots), "f4"),
-        )
+        answers = np.zeros((len(rows), slots, 2), np.int32)
+        weights = np.zeros((len(rows), slots), np.float32)
         for i, row in enumerate(rows):
             starts = np.cumsum([0, *(lengths[j] for j in row[:-1])])
             answers[i, : len(row)] = starts[:, None] + [examples[j][1] for j in row]
@@ -74,6 +73,7 @@ class PackedWindows:
         return len(self._rows)
 
     def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        """Returns microbatches of `(tokens, answers)`, weighted 1 for each real window."""
         rows = self._rows.read(seed, epoch, start, stop)
         batch, weights = rows.batch
         return Microbatches(batch, weights * rows.weights[..., None])
@@ -97,7 +97,7 @@ def train(
     compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Reader:
-    """Fine-tunes a checkpoint, which gets a new span head if it has none.
+    """Fine-tunes a checkpoint, and returns the new `Reader`. A plain encoder gets a span head.
 
     Args:
         data: A SQuAD 1.1 or 2.0 file, or questions. One with no answers is unanswerable.
@@ -144,13 +144,12 @@ def train(
         callbacks=callbacks,
         microbatches=microbatches,
         steps_per_dispatch=4,
-        tables=[WORD_TABLE] * (sparse_embeddings and not freeze_encoder),
+        tables=[WORD_TABLE] if sparse_embeddings and not freeze_encoder else [],
         compute_dtype=compute_dtype,
         mesh=mesh,
     )
-    params = on_one_device(
-        result.params.replace(encoder=result.params.encoder.replace(config=config))
-    )
+    tuned = on_one_device(result.params)
+    params = tuned.replace(encoder=tuned.encoder.replace(config=config))
     # Trained on answerable questions alone, a model soon forgets how to decline.
     no_answer = any(not question.answers for question in questions)
     checkpoint = dataclasses.replace(reader.checkpoint, no_answer=no_answer, history=result.history)
@@ -158,6 +157,7 @@ def train(
 
 
 def _first_params(params: SpanModel, dropout: float | None, seed: int) -> SpanModel:
+    """Returns the parameters to start from: with a head, and with the chosen dropout."""
     config = params.encoder.config
     if dropout is not None:
         config = dataclasses.replace(config, dropout=dropout, attention_dropout=dropout)
@@ -167,7 +167,7 @@ def _first_params(params: SpanModel, dropout: float | None, seed: int) -> SpanMo
 
 @lru_cache(maxsize=16)
 def _adamw(rate: float, steps: int) -> optax.GradientTransformation:
-    """The same object each time, so that `fit` reuses its compiled step."""
+    """Returns AdamW with clipping and a warm-up. Cached, so that `fit` reuses its compiled step."""
     decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
     adamw = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
     return optax.chain(optax.clip_by_global_norm(1.0), adamw)

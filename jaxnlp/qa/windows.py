@@ -1,13 +1,13 @@
-"""A context of any length as overlapping windows, each with the question in front."""
+"""Cuts a context of any length into overlapping windows, each with the question in front."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from jaxnlp.encoders.packing import Segment
+from jaxnlp.encoders.tokenizer import Encoded, TextTokenizer
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.models.encoder import Tokens
-from jaxnlp.qa.tokenizer import Encoded, TextTokenizer
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Passage:
 
     @classmethod
     def whole(cls, text: str, source: str | None = None) -> "Passage":
+        """Returns the passage that is all of a text."""
         return cls(text, 0, len(text), source)
 
     def __str__(self) -> str:
@@ -28,32 +29,27 @@ class Passage:
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
-    """What the model reads at once.
+class Window(Segment):
+    """The tokens that the model reads at once: the question and a part of the context.
 
     Attributes:
-        ids: [tokens], of the question, a part of the context and the control tokens.
-        types: [tokens] the token types.
+        ids: The token ids, control tokens included, [tokens].
+        types: The token types, [tokens].
         context: Which of the tokens are the context's.
-        offsets: [context tokens, 2]: where each begins and ends in `passage.text`.
+        offsets: Where each of those begins and ends in `passage.text`, [context tokens, 2].
         first: How many of the passage's tokens come before these.
         passage: What it was cut from.
     """
 
-    ids: np.ndarray
-    types: np.ndarray
     context: slice
     offsets: np.ndarray
     first: int
     passage: Passage
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
 
 @dataclass(frozen=True)
 class Windowing:
-    """Sizes in tokens.
+    """How contexts are cut into windows. The sizes are in tokens.
 
     Attributes:
         window: The most that the model reads at once, the question included.
@@ -79,16 +75,13 @@ class Windowing:
     def split(
         self, tokenizer: TextTokenizer, questions: Sequence[str], passages: Sequence[Passage]
     ) -> list[list[Window]]:
-        """The windows of each pair. A text that recurs is tokenised once."""
+        """Returns each question's windows over its passage. A recurring one is tokenized once."""
         for number, question in enumerate(questions):
             if not question.strip():
-                raise JaxnlpError(
-                    f"question {number} is empty" if number else "the question is empty"
-                )
+                which = f"question {number}" if number else "the question"
+                raise JaxnlpError(f"{which} is empty")
         distinct = list(dict.fromkeys(passages))
-        encoded = tokenizer.encode(
-            [*(question.strip() for question in questions), *map(str, distinct)]
-        )
+        encoded = tokenizer.encode([*map(str.strip, questions), *map(str, distinct)])
         contexts = dict(zip(distinct, encoded[len(questions) :], strict=True))
         return [
             self._cut(tokenizer, text, question.ids, passage, contexts[passage])
@@ -103,6 +96,7 @@ class Windowing:
         passage: Passage,
         context: Encoded,
     ) -> list[Window]:
+        """Returns one pair's windows, given the question's text and both sides' tokens."""
         frame, size = tokenizer.frame, len(context.ids)
         room = self.window - len(frame) - len(question)
         if room < size and room <= self.overlap:
@@ -112,47 +106,11 @@ class Windowing:
                 f"{self.window} and an overlap of {self.overlap}, the limit is {max(limit, 0)}"
             )
         start, windows = len(frame.before) + len(question) + len(frame.between), []
-        for first in (
-            range(0, size - self.overlap, room - self.overlap) if size > room else [0] * bool(size)
-        ):
+        firsts = range(0, size - self.overlap, room - self.overlap) if size > room else [0]
+        for first in firsts if size else ():
             part = slice(first, first + room)
             offsets = context.offsets[part] + passage.start
             ids, types = frame.join(question, context.ids[part])
-            windows.append(
-                Window(ids, types, slice(start, start + len(offsets)), offsets, first, passage)
-            )
+            place = slice(start, start + len(offsets))
+            windows.append(Window(ids, types, place, offsets, first, passage))
         return windows
-
-
-def pack(lengths: Sequence[int], capacity: int, most: int) -> list[list[int]]:
-    """Windows' numbers in rows of up to `capacity` tokens and `most` windows, by best fit."""
-    rows: list[list[int]] = []
-    with_room: list[list[int]] = [
-        [] for _ in range(capacity + 1)
-    ]  # rows by the room they have left
-    for number, length in enumerate(lengths):
-        room = next((room for room in range(length, capacity) if with_room[room]), capacity)
-        if room == capacity:
-            rows.append([])
-        row = with_room[room].pop() if room < capacity else len(rows) - 1
-        rows[row].append(number)
-        if len(rows[row]) < most:
-            with_room[room - length].append(row)
-    return rows
-
-
-def as_tokens(rows: Sequence[Sequence[Window]], length: int, first_position: int) -> Tokens:
-    """Each row's windows end to end, as segments 1, 2 and so on, then padding."""
-    tokens = Tokens(*np.zeros((4, len(rows), length), np.int32))
-    for i, row in enumerate(rows):
-        start = 0
-        for segment, window in enumerate(row, start=1):
-            part = i, slice(start, start + len(window))
-            tokens.ids[part], tokens.types[part], tokens.segments[part] = (
-                window.ids,
-                window.types,
-                segment,
-            )
-            tokens.positions[part] = np.arange(len(window)) + first_position
-            start += len(window)
-    return tokens

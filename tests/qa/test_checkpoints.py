@@ -9,9 +9,9 @@ import optax
 import pytest
 
 from jaxnlp import qa
+from jaxnlp.encoders.tokenizer import TextTokenizer
 from jaxnlp.errors import JaxnlpError, ModelError
 from jaxnlp.files.stored.hub import TOKENIZER_FILES, checkpoint_folder
-from jaxnlp.qa.tokenizer import TextTokenizer
 from tests.qa import tiny
 
 QUESTION, CONTEXT = "Who won the prize?", "🎉🎉 The prize went to Zoë."
@@ -240,8 +240,7 @@ def test_each_family_matches_pytorch_before_and_after_fine_tuning(family, transf
     (tmp_path / "start/vocab.txt").write_text("\n".join(tiny.VOCABULARY))
     reader = qa.load(tmp_path / "start")
     if "roberta" in family:  # which has one token type
-        object.__setattr__(reader.checkpoint.tokenizer.frame, "context_type", 0)
-        reader.checkpoint.tokenizer.frame.control_types[-1] = 0
+        reader.checkpoint.tokenizer.frame.types[-2:] = 0, 0
     assert_matches(model, reader)
 
     questions = tiny.made_up_questions(6)

@@ -8,7 +8,7 @@ import pytest
 from jaxnlp import qa
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 from jaxnlp.models import span_head
-from jaxnlp.qa import inference
+from jaxnlp.qa.retrieval.collection import PASSAGE
 from tests.training.problems import mesh_of
 
 
@@ -154,7 +154,9 @@ def test_every_fast_path_equals_apply_on_each_window(reader, path):
     expected = jax.jit(span_head.apply_model)(reader.params, reader.featurize(windows))
     found = {
         "packs": lambda: reader.logits(windows) + reader.logits(windows[:1]),
-        "batches": lambda: inference.in_batches(reader.params, windows, 0, None),
+        "batches": lambda: dataclasses.replace(
+            reader, mesh=qa.reader.data_parallel(mesh_of(1))
+        ).logits(windows),
         "devices": lambda: dataclasses.replace(
             reader, mesh=qa.reader.data_parallel(mesh_of(3))
         ).logits(windows),
@@ -203,6 +205,6 @@ def test_passages_leave_no_text_out(seed):
     )
     is_covered = np.array([c.isspace() for c in text])
     for passage in qa.Collection([text]).passages:
-        assert passage.end - passage.start <= qa.collection.PASSAGE
+        assert passage.end - passage.start <= PASSAGE
         is_covered[passage.start : passage.end] = True
     assert is_covered.all()

@@ -8,9 +8,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from jaxnlp import qa
+from jaxnlp.encoders import families
 from jaxnlp.gradients.cases import random_like
 from jaxnlp.models import encoder, span_head
-from jaxnlp.qa import checkpoints, families
+from jaxnlp.qa import storage
 
 NAMES = ["ana", "bo", "cy", "di", "ed", "flo"]
 WORDS = ["who", "won", "lost", "the", "prize", "went", "to", "filler", "nobody", *NAMES]
@@ -39,7 +40,7 @@ def write_checkpoint(folder, edit=lambda tensors: tensors, vocabulary=VOCABULARY
     sizes, rng = families.BERT.config(CONFIG), np.random.default_rng(0)
     params = span_head.SpanModel(*(random_like(m.init, sizes, rng) for m in (encoder, span_head)))
     params = jax.tree.map(lambda leaf: leaf / 5 if leaf.ndim > 1 else leaf + 1, params)
-    save_file(edit(checkpoints.as_tensors(params, families.BERT)), folder / "model.safetensors")
+    save_file(edit(storage.as_tensors(params, CONFIG)), folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(CONFIG | config))
     (folder / "vocab.txt").write_text("\n".join(vocabulary) + "\n")
     return folder

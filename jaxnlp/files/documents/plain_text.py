@@ -1,11 +1,14 @@
-"""Plain text documents, by name."""
+"""Reads plain text documents."""
 
 from jaxnlp.errors import FileError, notify, some_of
 from jaxnlp.files.streams import PathLike, files_under, input_file
 
 
 def read_documents(path: PathLike, encoding: str | None = None) -> dict[str, str]:
-    """A file, `-`, or every text file under a folder. Line ends are kept, so offsets are true."""
+    """Reads a file, `-`, or every text file under a folder, and returns the texts by name.
+
+    Line ends are kept, so that offsets into a text are true of its file.
+    """
     with input_file(path, encoding) as source:
         files = files_under(source)
         documents = {file.name: file.read_text() for file in files if file.is_text()}

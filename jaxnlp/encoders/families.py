@@ -20,16 +20,30 @@ _EMBEDDINGS = {
 
 @dataclass(frozen=True)
 class Family:
-    architecture: str  # transformers' class with a span head
-    prefix: str  # of the encoder's tensors, in a checkpoint that has any head
-    settings: Mapping[str, str]  # a field of our Config, and config.json's name for it
+    """The names that one architecture's checkpoints use.
+
+    Attributes:
+        name: How transformers' classes for it begin, such as "Bert".
+        prefix: What precedes the encoder's tensor names in a checkpoint that has a head.
+        settings: For each field of our `Config`, its name in config.json.
+        activation: The name of the activation's setting in config.json.
+        layer: What precedes a layer's number in tensor names.
+        parts: For each field of our `Layer`, the stored modules that it joins.
+        fixed: Fields of our `Config` whose default differs from BERT's.
+        positions_follow_padding: Whether position ids begin after the padding token's id.
+    """
+
+    name: str
+    prefix: str
+    settings: Mapping[str, str]
     activation: str
     layer: str
-    parts: Mapping[str, tuple[str, ...]]  # a field of our Layer, and the modules that it joins
+    parts: Mapping[str, tuple[str, ...]]
     fixed: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     positions_follow_padding: bool = False
 
     def config(self, stored: Mapping[str, Any]) -> Config:
+        """Returns the sizes in a config.json, and refuses settings that the model lacks."""
         for name, supported in [
             (self.activation, "gelu"),
             ("position_embedding_type", "absolute"),
@@ -41,21 +55,20 @@ class Family:
         return Config(**{"vocabulary": stored.get("vocab_size"), **self.fixed, **given})
 
     def first_position(self, stored: Mapping[str, Any]) -> int:
+        """Returns the position id of a text's first token, given a config.json."""
         return int(stored.get("pad_token_id", 1)) + 1 if self.positions_follow_padding else 0
 
     def tensor_names(self, path: str) -> list[str]:
-        """The tensors that make up the leaf at a path of a `SpanModel`, without the prefix."""
+        """Returns the stored tensors, without the prefix, that make up a leaf of an `Encoder`."""
         match path.split("."):
-            case ["head", leaf]:
-                return [f"qa_outputs.{leaf}"]
-            case ["encoder", "layers", depth, part, leaf]:
+            case ["layers", depth, part, leaf]:
                 return [f"{self.layer}.{depth}.{name}.{_LEAVES[leaf]}" for name in self.parts[part]]
             case _:
-                return [f"embeddings.{_EMBEDDINGS[path.removeprefix('encoder.embeddings.')]}"]
+                return [f"embeddings.{_EMBEDDINGS[path.removeprefix('embeddings.')]}"]
 
 
 BERT = Family(
-    architecture="BertForQuestionAnswering",
+    name="Bert",
     prefix="bert.",
     settings={
         "width": "hidden_size",
@@ -80,13 +93,10 @@ BERT = Family(
     },
 )
 ROBERTA = dataclasses.replace(
-    BERT,
-    architecture="RobertaForQuestionAnswering",
-    prefix="roberta.",
-    positions_follow_padding=True,
+    BERT, name="Roberta", prefix="roberta.", positions_follow_padding=True
 )
 DISTILBERT = Family(
-    architecture="DistilBertForQuestionAnswering",
+    name="DistilBert",
     prefix="distilbert.",
     settings={
         "width": "dim",
@@ -113,11 +123,12 @@ FAMILIES = {
     "bert": BERT,
     "distilbert": DISTILBERT,
     "roberta": ROBERTA,
-    "xlm-roberta": dataclasses.replace(ROBERTA, architecture="XLMRobertaForQuestionAnswering"),
+    "xlm-roberta": dataclasses.replace(ROBERTA, name="XLMRoberta"),
 }
 
 
 def family_of(stored: Mapping[str, Any]) -> Family:
+    """Returns the family that a config.json names, or raises a `ModelError`."""
     kind = stored.get("model_type")
     if not isinstance(kind, str) or kind not in FAMILIES:
         raise ModelError(

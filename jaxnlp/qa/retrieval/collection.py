@@ -1,4 +1,4 @@
-"""Many documents, and which of their passages to read for a question."""
+"""Cuts documents into passages, and ranks them for a question."""
 
 import os
 import re
@@ -32,6 +32,10 @@ class Collection:
     Args:
         documents: A file or a folder of text files, a dict of names and texts, or a list of texts.
         encoding: Of the files; detected by default.
+
+    >>> notes = Collection({"shop": "The shop opens at nine.", "owls": "Owls hunt at night."})
+    >>> notes.rank("When do owls hunt?", 1)[0].source
+    'owls'
     """
 
     def __init__(self, documents: Documents, encoding: str | None = None) -> None:
@@ -47,7 +51,7 @@ class Collection:
 
     @property
     def is_small(self) -> bool:
-        """One document is always read whole, and so are a few short ones."""
+        """Whether it is read whole: one document is, and so are a few short ones."""
         return len(self.documents) == 1 or sum(d.end for d in self.documents) < READ_WHOLE_BELOW
 
     @cached_property
@@ -59,7 +63,7 @@ class Collection:
         return tfidf, matrix.T.tocsr()
 
     def rank(self, question: str, count: int) -> list[Passage]:
-        """The passages most like the question, by the cosine of their TF-IDF rows."""
+        """Returns the `count` passages most like the question, by the cosine of TF-IDF rows."""
         if not self.passages:
             return []
         tfidf, by_feature = self._index
@@ -72,7 +76,7 @@ class Collection:
 
 
 def _cut(document: Passage) -> Iterator[Passage]:
-    """At paragraphs where they are long enough; elsewhere with an overlap, to part no answer."""
+    """Yields passages that end at paragraphs, or else overlap so that no answer is parted."""
     text, start = document.text, 0
     while start < len(text):
         end = following = min(start + PASSAGE, len(text))
@@ -88,5 +92,6 @@ def _cut(document: Passage) -> Iterator[Passage]:
 
 
 def _last_break(text: str, start: int, end: int) -> int:
+    """Returns the last end of a sentence in a range, or else of a word, or else `end`."""
     ends = ([match.end() for match in each.finditer(text, start, end)] for each in _BREAKS[1:])
     return next((found[-1] for found in ends if found), end)

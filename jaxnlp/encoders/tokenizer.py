@@ -21,42 +21,45 @@ _NORMALIZER_SETTINGS = {
 
 
 class Encoded(NamedTuple):
+    """A text's tokens, without control tokens."""
+
     ids: np.ndarray  # [tokens]
     offsets: np.ndarray  # [tokens, 2] in the text's code points
 
 
 @dataclass(frozen=True)
 class Frame:
-    """The control tokens around a question and a context, and the token types of all five parts."""
+    """The control tokens that surround a pair of texts, such as `[CLS] first [SEP] second [SEP]`.
+
+    Attributes:
+        before: The ids before the first text.
+        between: The ids between the texts.
+        after: The ids after the second text.
+        types: The token type of each control token and of each text, in the order that they come.
+    """
 
     before: list[int]
     between: list[int]
     after: list[int]
-    question_type: int
-    context_type: int
-    control_types: list[int]
+    types: list[int]
 
     def __len__(self) -> int:
-        return len(self.control_types)
+        return len(self.before) + len(self.between) + len(self.after)
 
-    def join(self, question: np.ndarray, context: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The ids and the token types."""
-        controls = np.split(self.control_types, np.cumsum([len(self.before), len(self.between)]))
-        ids = self.before, question, self.between, context, self.after
-        types = (
-            controls[0],
-            [self.question_type] * len(question),
-            controls[1],
-            [self.context_type] * len(context),
-            controls[2],
-        )
-        return np.concatenate(ids).astype(np.int32), np.concatenate(types).astype(np.int32)
+    def join(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the ids and the token types of two texts' ids in this frame."""
+        ids = np.concatenate([self.before, first, self.between, second, self.after])
+        counts = np.ones(len(self.types), int)
+        counts[len(self.before)], counts[-1 - len(self.after)] = len(first), len(second)
+        return ids.astype(np.int32), np.repeat(np.array(self.types, np.int32), counts)
 
 
 class TextTokenizer:
-    """Built from a checkpoint's tokenizer files, given as their names and bytes.
+    """Turns texts into token ids. A `[SEP]` or `</s>` typed in a text stays text.
 
-    `has_one_type` is for a model that has no token type for the second text of a pair.
+    Args:
+        files: A checkpoint's tokenizer files, as their names and bytes.
+        has_one_type: Whether the model lacks a token type for the second text of a pair.
     """
 
     def __init__(self, files: Mapping[str, bytes], has_one_type: bool = False) -> None:
@@ -78,6 +81,7 @@ class TextTokenizer:
         return int(self._original.get_vocab_size())
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        """Returns each text's ids, and where each token lies in the text."""
         cleaned = [_SURROGATE.sub("\ufffd", text) for text in texts]
         return [
             Encoded(np.array(each.ids, np.int32), np.array(each.offsets, np.int32).reshape(-1, 2))
@@ -85,14 +89,16 @@ class TextTokenizer:
         ]
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
-        """The tokens as the vocabulary spells them."""
+        """Returns the tokens as the vocabulary spells them."""
         return [self._original.id_to_token(i) or "" for i in ids]
 
     def files_to_save(self) -> dict[str, bytes]:
+        """Returns the files that it was built from, and a tokenizer.json."""
         return self.files | {"tokenizer.json": self._original.to_str().encode()}
 
 
 def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
+    """Returns the tokenizer in tokenizer.json, or else one made from a vocabulary's files."""
     if "tokenizer.json" in files:
         return Tokenizer.from_buffer(files["tokenizer.json"])
     if settings.get("word_tokenizer_type", "basic") != "basic":  # as Japanese BERT has
@@ -118,7 +124,7 @@ def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
 
 
 def _configure_normalizer(tokenizer: Tokenizer, settings: dict[str, Any]) -> None:
-    """As in transformers, tokenizer_config.json outranks what tokenizer.json stores."""
+    """Applies tokenizer_config.json, which as in transformers outranks tokenizer.json."""
     if isinstance(tokenizer.normalizer, normalizers.BertNormalizer):
         for setting, attribute in _NORMALIZER_SETTINGS.items():
             if settings.get(setting) is not None:
@@ -126,6 +132,7 @@ def _configure_normalizer(tokenizer: Tokenizer, settings: dict[str, Any]) -> Non
 
 
 def _word_pieces(text: str, settings: dict[str, Any]) -> Tokenizer:
+    """Returns BERT's tokenizer, given the text of a vocab.txt."""
     words = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
     ids = dict(zip(words, range(len(words)), strict=True))
     # Markers such as [CLS], and Chinese BERT's <S> and <T>, have capitals in any vocabulary.
@@ -146,14 +153,10 @@ def _word_pieces(text: str, settings: dict[str, Any]) -> Tokenizer:
 
 
 def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> Tokenizer:
-    lines = [
-        line
-        for line in merges.replace("\r\n", "\n").split("\n")
-        if line and not line.startswith("#version")
-    ]
-    tokenizer = Tokenizer(
-        models.BPE(ids, [(a, b) for a, _, b in (line.partition(" ") for line in lines)])
-    )
+    """Returns RoBERTa's tokenizer, given a vocab.json and the text of a merges.txt."""
+    lines = [line for line in re.split("\r?\n", merges) if line and not line.startswith("#version")]
+    pairs = [(left, right) for left, _, right in (line.partition(" ") for line in lines)]
+    tokenizer = Tokenizer(models.BPE(ids, pairs))
     space = bool(settings.get("add_prefix_space", False))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=space)
     tokenizer.decoder = decoders.ByteLevel()
@@ -164,23 +167,22 @@ def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> T
 
 
 def _frame(tokenizer: Tokenizer, has_one_type: bool) -> Frame:
+    """Finds the control tokens by encoding a pair of texts."""
     pair = tokenizer.encode("a", "a")
     parts, types = pair.sequence_ids, [0] * len(pair) if has_one_type else pair.type_ids
     if not {0, 1} <= set(parts) or parts[0] is not None:
         raise ModelError("its tokenizer does not put a start token before a pair of texts")
-    question, context = parts.index(0), parts.index(1)
+    first, second = parts.index(0), parts.index(1)
     return Frame(
-        before=pair.ids[:question],
-        between=pair.ids[question + parts.count(0) : context],
-        after=pair.ids[context + parts.count(1) :],
-        question_type=types[question],
-        context_type=types[context],
-        control_types=[kind for kind, part in zip(types, parts, strict=True) if part is None],
+        before=pair.ids[:first],
+        between=pair.ids[first + parts.count(0) : second],
+        after=pair.ids[second + parts.count(1) :],
+        types=[types[i] for i, part in enumerate(parts) if part is None or i in (first, second)],
     )
 
 
 def _without_control_tokens(tokenizer: Tokenizer) -> Tokenizer:
-    """A "</s>" typed in a text must not become the separator."""
+    """Returns a tokenizer in which a "</s>" typed in a text cannot become the separator."""
     if isinstance(tokenizer.model, models.Unigram):
         # This model finds them in its own vocabulary, so there they get names that never occur.
         stored = json.loads(tokenizer.to_str())

@@ -1,0 +1,1 @@
+"""Pretrained transformers for any task: their weights, tokenizers, packing and running."""

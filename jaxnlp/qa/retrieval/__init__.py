@@ -1,0 +1,1 @@
+"""Finding the passages of many documents that are worth reading for a question."""
