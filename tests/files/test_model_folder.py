@@ -56,6 +56,8 @@ def around_each_call(monkeypatch):
     """Runs a function, with a hook before and after each of its file-system calls."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no power is cut here
 
+    real_open = open
+
     def run(function, hook):
         is_in_hook = []
 
@@ -80,7 +82,8 @@ def around_each_call(monkeypatch):
         with monkeypatch.context() as patch:
             for name in CALLS:
                 patch.setattr(os, name, hooked(getattr(os, name)))
-            patch.setattr("io.open", hooked(open))
+            for name in ("io.open", "builtins.open"):
+                patch.setattr(name, hooked(real_open))
             patch.setattr(safetensors.numpy, "save_file", hooked(safetensors.numpy.save_file))
             return function()
 
