@@ -1,4 +1,4 @@
-"""Where training starts: from random vectors, or from earlier ones with their settings."""
+"""What `start_from` changes: the size, the splitter, the first rows and their step sizes."""
 
 import jax
 import numpy as np
@@ -10,13 +10,15 @@ from jaxnlp.models.word2vec import Word2Vec
 from jaxnlp.text.words import WordSplitter
 from jaxnlp.training import TrainState
 
-LARGEST_DIM = 10_000
+DEFAULT_DIM, LARGEST_DIM = 100, 10_000
+FIRST_ACCUMULATOR_COUNT = 30  # Adagrad's first accumulator is worth so many uses of a word
 IMPORTED_COUNT = 300  # imported vectors change as slowly as those of words seen so often
 
 
 def dimension(dim: int | None, start_from: Vectors | None) -> int:
+    """Returns the size of the vectors to train, which must agree with any earlier ones."""
     if start_from is None:
-        require_count("dim", dim := 100 if dim is None else dim, maximum=LARGEST_DIM)
+        require_count("dim", dim := DEFAULT_DIM if dim is None else dim, maximum=LARGEST_DIM)
         return dim
     if not isinstance(start_from, Vectors):
         raise JaxnlpError(f"start_from must be vectors from embed.load; got {start_from!r:.60}")
@@ -28,6 +30,7 @@ def dimension(dim: int | None, start_from: Vectors | None) -> int:
 def splitter(
     tokenized: bool | None, lowercase: bool | None, start_from: Vectors | None
 ) -> WordSplitter:
+    """Returns the splitter to train with: the earlier vectors', but for the options given."""
     usual = (
         WordSplitter(False, not tokenized) if start_from is None else start_from.word_list.splitter
     )
@@ -38,6 +41,7 @@ def splitter(
 
 
 def earlier_counts(start_from: Vectors | None, words: int) -> np.ndarray:
+    """Returns how often each row's word was seen before, [words + 1]; 0 for a new word."""
     counts = np.zeros(words + 1, np.int64)
     if start_from is not None:
         counts[: len(start_from)] = (
@@ -46,24 +50,21 @@ def earlier_counts(start_from: Vectors | None, words: int) -> np.ndarray:
     return counts
 
 
-def first_params(
-    words: int, dim: int, spread: float, seed: int, start_from: Vectors | None
-) -> Word2Vec:
-    vectors = np.random.default_rng(seed).random((words + 1, dim), np.float32)
-    vectors -= 0.5
-    vectors *= 2 * spread
-    vectors[-1], contexts = 0, np.zeros((words + 1, dim), np.float32)
-    if start_from is not None:
-        vectors[: len(start_from)] = start_from.matrix
-        if start_from.trained:
-            contexts[: len(start_from)] = start_from.trained.contexts[:-1]
-            if start_from.trained.settings["adds_contexts"]:
-                vectors -= contexts
-    return Word2Vec(Embedding(vectors), Embedding(contexts))
+def with_earlier_rows(params: Word2Vec, start_from: Vectors) -> Word2Vec:
+    """Returns new tables whose first rows are those at which the earlier training ended."""
+    words, contexts = np.array(params.words.vectors), np.array(params.contexts.vectors)
+    words[: len(start_from)] = start_from.matrix
+    if start_from.trained:
+        contexts[: len(start_from)] = start_from.trained.contexts[:-1]
+        if start_from.trained.settings["adds_contexts"]:
+            words -= contexts
+    return Word2Vec(Embedding(words), Embedding(contexts))
 
 
 def slowed(state: TrainState, seen_before: np.ndarray) -> TrainState:
-    """Words that were trained before take the short steps that Adagrad had come down to."""
+    """Returns a state in which words seen before take the short steps that Adagrad had reached."""
     adagrad, *rest = state.opt_state
-    squares = jax.tree.map(lambda rows: rows * (1 + seen_before / 30), adagrad.squares)
+    squares = jax.tree.map(
+        lambda rows: rows * (1 + seen_before / FIRST_ACCUMULATOR_COUNT), adagrad.squares
+    )
     return state.replace(opt_state=(adagrad._replace(squares=squares), *rest))

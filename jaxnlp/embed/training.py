@@ -18,7 +18,7 @@ from jaxnlp.embed.storage import Trained
 from jaxnlp.embed.vectors import Vectors
 from jaxnlp.embed.word_list import WordList
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_counts, require_number
-from jaxnlp.models import word2vec
+from jaxnlp.models import embedding, word2vec
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import GROUP, Sampling, Word2Vec
 from jaxnlp.text.vocabulary import fingerprint
@@ -123,7 +123,9 @@ def train(
 
         chosen = optimizer or _optimizer(recipe, epochs * steps_per_epoch)
         seen_before = start.earlier_counts(start_from, len(words))
-        first: Any = start.first_params(len(words), dim, recipe.spread, seed, start_from)
+        first: Any = word2vec.init(seed, embedding.Config(len(words), dim), spread=recipe.spread)
+        if start_from is not None:
+            first = start.with_earlier_rows(first, start_from)
         if is_slowed := start_from is not None and optimizer is None:
             first = start.slowed(TrainState.create(first, chosen, seed), seen_before)
         result = fit(

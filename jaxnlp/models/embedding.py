@@ -13,6 +13,8 @@ from jaxnlp.models.ranges import nan_outside_range, require_in_range
 
 @dataclass(frozen=True)
 class Config:
+    """The size of a table: how many words it knows, and the dimension of their vectors."""
+
     words: int
     dim: int
 
@@ -22,21 +24,32 @@ class Config:
 
 
 class Embedding(struct.PyTreeNode):
-    vectors: Any  # [words + 1, dim]
+    """The parameters: `vectors`, [words + 1, dim], whose last row is the unknown word's."""
+
+    vectors: Any
 
     @property
     def unknown_id(self) -> int:
+        """The id of the last row, which also pads."""
         return len(self.vectors) - 1
 
 
 def init(key: jax.Array, config: Config) -> Embedding:
-    """Random vectors of about unit length, and zeros for the unknown word."""
+    """Returns a table of random vectors of about unit length, and zeros for the unknown word."""
     vectors = jax.random.normal(key, (config.words + 1, config.dim)) / config.dim**0.5
     return Embedding(vectors.at[-1].set(0))
 
 
 def apply(params: Embedding, ids: Any) -> jax.Array:
-    """Integer ids [...] to vectors [..., dim]. It is `one_hot(ids) @ vectors`, without the work."""
+    """Returns the vectors [..., dim] of integer ids [...].
+
+    It is `one_hot(ids) @ vectors`, without the work. An id outside the table is an error, or under
+    `jit`, where its value cannot be seen, gives NaN.
+
+    >>> table = Embedding(jnp.array([[1.0, 2.0], [3.0, 4.0], [0.0, 0.0]]))
+    >>> apply(table, [1, 0]).tolist()
+    [[3.0, 4.0], [1.0, 2.0]]
+    """
     size = len(params.vectors)
     require_in_range("word id", ids, size)
     ids = jnp.asarray(ids)
@@ -44,20 +57,24 @@ def apply(params: Embedding, ids: Any) -> jax.Array:
 
 
 def mean(params: Embedding, ids: Any) -> jax.Array:
-    """Whole texts: [..., words] to the mean of the known words' vectors, [..., dim].
+    """Returns each text's mean vector over its known words, [..., dim], from ids [..., words].
 
     Pad with `unknown_id`. A text with no known word gives zeros.
+
+    >>> table = Embedding(jnp.array([[1.0, 2.0], [3.0, 4.0], [0.0, 0.0]]))
+    >>> mean(table, [[0, 1, table.unknown_id]]).tolist()
+    [[2.0, 3.0]]
     """
     is_known = (jnp.asarray(ids) != params.unknown_id)[..., None]
     return (apply(params, ids) * is_known).sum(-2) / jnp.maximum(is_known.sum(-2), 1)
 
 
 def unit(vectors: Any) -> jax.Array:
-    """Scaled to length 1 along the last axis. Zeros stay zeros, and have a finite gradient."""
+    """Returns vectors [..., dim] scaled to length 1. Zeros stay zeros, with a finite gradient."""
     squares = jnp.square(vectors).sum(-1, keepdims=True)
     return vectors * jax.lax.rsqrt(jnp.where(squares > 0, squares, 1))
 
 
 def cosine(first: Any, second: Any) -> jax.Array:
-    """The cosine of the angle between vectors, along the last axis; 0 if either is zero."""
+    """Returns the cosine of the angle between vectors [..., dim], or 0 if either is zero."""
     return (unit(first) * unit(second)).sum(-1)

@@ -15,6 +15,12 @@ _INCHES, _FONT_POINTS = (9, 7), 9
 
 
 def word_map(words: Sequence[str], vectors: np.ndarray) -> Figure:
+    """Returns a figure that shows each word at its vector's first two principal components.
+
+    Args:
+        words: The labels; 2 to 2,000 of them.
+        vectors: [words, dim].
+    """
     if not 2 <= len(words) <= MOST_WORDS:
         raise JaxnlpError(f"a map takes 2 to {MOST_WORDS:,} different words; got {len(words):,}")
     centred = np.pad(vectors - vectors.mean(0), [(0, 0), (0, 1)])  # in case there is one dimension
@@ -46,7 +52,7 @@ def word_map(words: Sequence[str], vectors: np.ndarray) -> Figure:
 
 
 def _label_offsets(labels: Sequence[str], points: np.ndarray) -> list[tuple[float, float]]:
-    """In printer's points: each label moves up or down to the first place that is free."""
+    """Returns each label's offset in printer's points: to the first free place up or down."""
     spots = points / np.ptp(points, axis=0).clip(1e-9) * np.multiply(_INCHES, 72 * 0.77)
     boxes, offsets = np.zeros((0, 3)), []  # left, right and middle height
     for label, (x, y) in zip(labels, spots, strict=True):
@@ -60,7 +66,10 @@ def _label_offsets(labels: Sequence[str], points: np.ndarray) -> list[tuple[floa
 
 
 def render(figure: Figure, suffix: str) -> bytes:
-    """An SVG keeps its text as text, so the viewer's fonts draw any script."""
+    """Returns a figure as the bytes of a ".png" or ".svg" file.
+
+    An SVG keeps its text as text, so the viewer's fonts draw any script.
+    """
     require_choice("the picture's ending", suffix := suffix.lower(), (".png", ".svg"))
     image = BytesIO()
     with (
