@@ -1,15 +1,18 @@
-"""`jaxnlp qa ...`"""
+"""The `jaxnlp qa` commands: ask, evaluate and train."""
 
 import dataclasses
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Group, Parameter
 
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
 from jaxnlp.cli.running import Running
-from jaxnlp.errors import JaxnlpError, require_count
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.files.tables.options import Format
 from jaxnlp.files.tables.output import printable
+from jaxnlp.files.tables.questions import Question, read_questions
 
 if TYPE_CHECKING:
     from jaxnlp.qa import Answer, Reader
@@ -24,6 +27,7 @@ class Model:
 
     Attributes:
         model: A folder, or a name on the Hugging Face hub; deepset/roberta-base-squad2 by default.
+        revision: A branch, tag or commit on the hub.
         window: The most tokens that it reads at once; 384 by default.
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
@@ -32,6 +36,7 @@ class Model:
     """
 
     model: str | None = None
+    revision: str | None = None
     window: int | None = None
     overlap: int | None = None
     longest_answer: int | None = None
@@ -39,10 +44,12 @@ class Model:
     dtype: Literal["float32", "bfloat16"] = "float32"
 
     def load(self) -> "Reader":
+        """Returns the reader that these options describe."""
         from jaxnlp import qa
 
         return qa.load(
             self.model or qa.DEFAULT_MODEL,
+            revision=self.revision,
             window=self.window,
             overlap=self.overlap,
             longest_answer=self.longest_answer,
@@ -51,12 +58,45 @@ class Model:
         )
 
 
+@Parameter(name="*", group=Group("Reading a table of questions", sort_key=1))
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Columns:
+    """Where the questions are in a table.
+
+    Attributes:
+        question_column: The column's name, or its number from 1; "question" by default.
+        context_column: Likewise; "context" by default.
+        answer_column: Likewise; "answers" or "answer" by default.
+        encoding: Such as utf-8 or cp1252; detected by default.
+        format: Told from the file's name and start by default.
+        separator: The character between columns; detected by default.
+        header: Whether a row names the columns; detected by default.
+        quotes: Whether a quotation mark can enclose a field; detected by default.
+        sheet: The name of a workbook's sheet.
+    """
+
+    question_column: str | None = None
+    context_column: str | None = None
+    answer_column: str | None = None
+    encoding: str | None = None
+    format: Format | None = None
+    separator: str | None = None
+    header: bool | None = None
+    quotes: bool | None = None
+    sheet: str | None = None
+
+    def read(self, path: str) -> list[Question]:
+        """Returns the questions in a file."""
+        return read_questions(path, **dataclasses.asdict(self))
+
+
 def _show_answer(answer: "Answer") -> None:
     if not answer:
         show(f"No answer (score {answer.score:.3f})")
         return
-    line = answer.context.count("\n", 0, answer.start) + 1
-    place = f"{printable(answer.source)}, line {line}" if answer.source else f"line {line}"
+    place = f"line {answer.line}"
+    if answer.source:
+        place = f"{printable(answer.source)}, {place}"
     before, text, after = (
         printable(" ".join(f".{part}.".split())[1:-1]) for part in answer.in_sentence()
     )
@@ -91,13 +131,11 @@ def ask(
         read_all: Read every document whole, however many there are.
         encoding: Of the files; detected by default.
     """
-    from jaxnlp.files.documents.plain_text import read_documents
+    from jaxnlp import qa
 
     if (text is None) == (context is None):
         raise JaxnlpError("give either --context FILE_OR_FOLDER or --text TEXT")
-    documents = {} if text is None else {"": text}
-    for path in context or ():
-        documents |= read_documents(path, encoding)
+    documents = qa.Collection(list(map(Path, context)) if context else {"": text or ""}, encoding)
     reader = (model or Model()).load()
     found = reader.search(
         question, documents, top, passages=passages, read_all=read_all, threshold=threshold
@@ -105,16 +143,7 @@ def ask(
     if found.passages_read < found.passages:
         tell(f"Read {found.passages_read:,} of {found.passages:,} passages; --read-all reads all")
     if json:
-        fields = "text", "score", "start", "end", "source"
-        answers = [{name: getattr(answer, name) for name in fields} for answer in found.answers]
-        show_json(
-            {
-                **answers[0],
-                "answers": answers,
-                "passages_read": found.passages_read,
-                "passages": found.passages,
-            }
-        )
+        show_json(found.to_dict())
         return
     for answer in found.answers:
         _show_answer(answer)
@@ -128,24 +157,18 @@ def evaluate(
     sample: int | None = None,
     threshold: float = 0,
     json: Json = False,
+    columns: Columns | None = None,
     model: Model | None = None,
 ) -> None:
     """Give SQuAD's exact match and F1, from 0 to 100.
 
     Args:
-        data: SQuAD 1.1 or 2.0 JSON, or JSON Lines with question, context and answers.
+        data: SQuAD 1.1 or 2.0 JSON, or a table with question, context and answers.
         sample: Score only so many questions, the same random ones each time.
         threshold: An answer with a lower score counts as no answer.
     """
-    import random
-
-    from jaxnlp.files.tables.questions import read_questions
-
-    questions = read_questions(data)
-    if sample is not None:
-        require_count("--sample", sample)
-        questions = random.Random(0).sample(questions, min(sample, len(questions)))
-    scores = (model or Model()).load().evaluate(questions, threshold=threshold)
+    questions = (columns or Columns()).read(data)
+    scores = (model or Model()).load().evaluate(questions, threshold=threshold, sample=sample)
     show_json(scores.to_dict()) if json else show(scores)
 
 
@@ -162,6 +185,7 @@ def train(
     validation: str | None = None,
     seed: int = 0,
     json: Json = False,
+    columns: Columns | None = None,
     model: Model | None = None,
     running: Running | None = None,
 ) -> None:
@@ -179,8 +203,9 @@ def train(
     """
     from jaxnlp import qa
 
-    with (running or Running()).session(out) as session:
-        questions, model = qa.read_questions(data), model or Model()
+    columns, model = columns or Columns(), model or Model()
+    with (running or Running()).session(out, [data, validation, model.model]) as session:
+        questions, held = columns.read(data), columns.read(validation) if validation else None
         reader = qa.train(
             questions,
             model=model.load(),
@@ -188,7 +213,7 @@ def train(
             epochs=epochs,
             batch_size=batch_size,
             learning_rate=learning_rate,
-            validation=validation,
+            validation=held,
             seed=seed,
             callbacks=session.callbacks,
             **{"compute_dtype": model.dtype, **session.options},

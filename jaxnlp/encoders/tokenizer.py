@@ -4,20 +4,16 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer, models
 
-from jaxnlp.errors import ModelError, notify
+from jaxnlp.encoders.vocabularies import build_tokenizer
+from jaxnlp.errors import ModelError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# The names in tokenizer_config.json, and `BertNormalizer`'s for them.
-_NORMALIZER_SETTINGS = {
-    "do_lower_case": "lowercase",
-    "strip_accents": "strip_accents",
-    "tokenize_chinese_chars": "handle_chinese_chars",
-}
+_NEVER_TYPED = "\0 "  # no piece of a text has a space
 
 
 class Encoded(NamedTuple):
@@ -59,26 +55,20 @@ class TextTokenizer:
 
     Args:
         files: A checkpoint's tokenizer files, as their names and bytes.
+        model_type: From the checkpoint's config.json.
         has_one_type: Whether the model lacks a token type for the second text of a pair.
     """
 
-    def __init__(self, files: Mapping[str, bytes], has_one_type: bool = False) -> None:
-        self.files = dict(files)
-        settings = json.loads(files.get("tokenizer_config.json", b"{}"))
-        try:
-            tokenizer = _build(files, settings)
-            _configure_normalizer(tokenizer, settings)
-        except ModelError:
-            raise
-        except Exception as error:  # the library raises nothing narrower
-            raise ModelError(f"its tokenizer cannot be read: {error}") from error
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        self.frame = _frame(tokenizer, has_one_type)
-        self._original, self._plain = tokenizer, _without_control_tokens(tokenizer)
+    def __init__(
+        self, files: Mapping[str, bytes], model_type: str = "bert", *, has_one_type: bool = False
+    ) -> None:
+        self.files, self._model_type = dict(files), model_type
+        tokenizer = build_tokenizer(files, model_type)
+        self.frame, self._size = _frame(tokenizer, has_one_type), int(tokenizer.get_vocab_size())
+        self._plain = _without_control_tokens(tokenizer)
 
     def __len__(self) -> int:
-        return int(self._original.get_vocab_size())
+        return self._size
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         """Returns each text's ids, and where each token lies in the text."""
@@ -90,80 +80,12 @@ class TextTokenizer:
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Returns the tokens as the vocabulary spells them."""
-        return [self._original.id_to_token(i) or "" for i in ids]
+        return [(self._plain.id_to_token(i) or "").removeprefix(_NEVER_TYPED) for i in ids]
 
     def files_to_save(self) -> dict[str, bytes]:
         """Returns the files that it was built from, and a tokenizer.json."""
-        return self.files | {"tokenizer.json": self._original.to_str().encode()}
-
-
-def _build(files: Mapping[str, bytes], settings: dict[str, Any]) -> Tokenizer:
-    """Returns the tokenizer in tokenizer.json, or else one made from a vocabulary's files."""
-    if "tokenizer.json" in files:
-        return Tokenizer.from_buffer(files["tokenizer.json"])
-    if settings.get("word_tokenizer_type", "basic") != "basic":  # as Japanese BERT has
-        raise ModelError(
-            f"its tokenizer splits words with {settings['word_tokenizer_type']}, which is not "
-            "supported; choose a model that has a tokenizer.json"
-        )
-    if "vocab.txt" in files:
-        tokenizer = _word_pieces(files["vocab.txt"].decode("utf-8-sig"), settings)
-    elif {"vocab.json", "merges.txt"} <= files.keys():
-        tokenizer = _byte_pairs(
-            json.loads(files["vocab.json"]), files["merges.txt"].decode(), settings
-        )
-    else:
-        raise ModelError(
-            "it has no tokenizer.json, vocab.txt, or vocab.json with merges.txt. Convert a "
-            "SentencePiece model with transformers: "
-            "AutoTokenizer.from_pretrained(folder).save_pretrained(folder)"
-        )
-    added = json.loads(files.get("added_tokens.json", b"{}"))
-    tokenizer.add_tokens(sorted(added, key=added.get))
-    return tokenizer
-
-
-def _configure_normalizer(tokenizer: Tokenizer, settings: dict[str, Any]) -> None:
-    """Applies tokenizer_config.json, which as in transformers outranks tokenizer.json."""
-    if isinstance(tokenizer.normalizer, normalizers.BertNormalizer):
-        for setting, attribute in _NORMALIZER_SETTINGS.items():
-            if settings.get(setting) is not None:
-                setattr(tokenizer.normalizer, attribute, bool(settings[setting]))
-
-
-def _word_pieces(text: str, settings: dict[str, Any]) -> Tokenizer:
-    """Returns BERT's tokenizer, given the text of a vocab.txt."""
-    words = [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
-    ids = dict(zip(words, range(len(words)), strict=True))
-    # Markers such as [CLS], and Chinese BERT's <S> and <T>, have capitals in any vocabulary.
-    is_cased = any(
-        word != word.lower() and word.isascii() and word[0] not in "[<" for word in words
-    )
-    lowercase = bool(settings.get("do_lower_case", not is_cased))
-    if lowercase and is_cased:
-        notify("tokenizer_config.json asks for lower case, although the vocabulary has capitals")
-    tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
-    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
-    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    tokenizer.decoder = decoders.WordPiece()
-    tokenizer.post_processor = processors.BertProcessing(
-        ("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"])
-    )
-    return tokenizer
-
-
-def _byte_pairs(ids: dict[str, int], merges: str, settings: dict[str, Any]) -> Tokenizer:
-    """Returns RoBERTa's tokenizer, given a vocab.json and the text of a merges.txt."""
-    lines = [line for line in re.split("\r?\n", merges) if line and not line.startswith("#version")]
-    pairs = [(left, right) for left, _, right in (line.partition(" ") for line in lines)]
-    tokenizer = Tokenizer(models.BPE(ids, pairs))
-    space = bool(settings.get("add_prefix_space", False))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=space)
-    tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.post_processor = processors.RobertaProcessing(
-        ("</s>", ids["</s>"]), ("<s>", ids["<s>"]), add_prefix_space=space
-    )
-    return tokenizer
+        original = build_tokenizer(self.files, self._model_type)
+        return self.files | {"tokenizer.json": original.to_str().encode()}
 
 
 def _frame(tokenizer: Tokenizer, has_one_type: bool) -> Frame:
@@ -189,7 +111,7 @@ def _without_control_tokens(tokenizer: Tokenizer) -> Tokenizer:
         special = {token["content"] for token in stored["added_tokens"] if token["special"]}
         for entry in stored["model"]["vocab"]:
             if entry[0] in special:
-                entry[0] = f"\0 {entry[0]}"
+                entry[0] = _NEVER_TYPED + entry[0]
         stored["added_tokens"] = [token for token in stored["added_tokens"] if not token["special"]]
         return Tokenizer.from_str(json.dumps(stored))
     tokenizer.encode_special_tokens = True

@@ -12,9 +12,9 @@ import numpy as np
 
 from jaxnlp.encoders.families import Family
 from jaxnlp.errors import ModelError, some_of
+from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.hub import WEIGHTS, WEIGHTS_INDEX
-from jaxnlp.files.stored.model_folder import read_json
-from jaxnlp.files.stored.tensors import map_tensors, read_float32
+from jaxnlp.files.stored.tensors import read_float32
 from jaxnlp.models import encoder
 from jaxnlp.threads import in_threads
 from jaxnlp.trees import PyTree, named_leaves, replace_leaves
@@ -27,28 +27,28 @@ _NOT_THE_ENCODER = re.compile(
 )
 
 
-def map_folder(folder: Path) -> Tensors:
+def _map_weights(folder: Folder) -> Tensors:
     """Returns the memory-mapped tensors of a folder's weights, whether in one file or in shards."""
     names = [WEIGHTS]
-    if not (folder / WEIGHTS).exists():
-        if not (folder / WEIGHTS_INDEX).exists():
+    if WEIGHTS not in folder:
+        if WEIGHTS_INDEX not in folder:
             raise ModelError(
                 f"it has no {WEIGHTS}. Other weight files can run code and are not read; convert "
                 "them with transformers' from_pretrained and save_pretrained"
             )
-        names = sorted(set(read_json(folder / WEIGHTS_INDEX)["weight_map"].values()))
+        names = sorted(set(folder.json(WEIGHTS_INDEX)["weight_map"].values()))
     if any(Path(name).name != name for name in names):
         raise ModelError(f"{WEIGHTS_INDEX} names a file outside the folder")
-    return {key: array for name in names for key, array in map_tensors(folder / name).items()}
+    return {key: array for name in names for key, array in folder.tensors(name).items()}
 
 
 def read_encoder(
-    folder: Path, family: Family, config: encoder.Config
+    folder: Folder, family: Family, config: encoder.Config
 ) -> tuple[encoder.Encoder, Tensors]:
     """Reads a checkpoint's weights, and returns the encoder and the tensors that lie outside it."""
     own: Tensors = {}
     others: Tensors = {}
-    for name, array in map_folder(folder).items():
+    for name, array in _map_weights(folder).items():
         name = re.sub(r"\.beta$", ".bias", re.sub(r"\.gamma$", ".weight", name))
         name = name.removeprefix(family.prefix)
         (others if _NOT_THE_ENCODER.fullmatch(name) else own)[name] = array

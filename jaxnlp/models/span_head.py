@@ -45,7 +45,8 @@ def window_logits(params: Dense, batch: Spans) -> tuple[jax.Array, jax.Array]:
     is_answer = jnp.asarray(batch.answers)[..., None] == jnp.arange(batch.segments.shape[-1])
     segments = jnp.asarray(batch.segments)[:, None, None, :]
     in_window = segments == (is_answer * segments).sum(-1, keepdims=True)
-    return jnp.where(in_window, apply(params, batch.hidden).mT[:, None], -1e30), is_answer
+    logits = apply(params, jnp.asarray(batch.hidden, jnp.result_type(params.weight)))
+    return jnp.where(in_window, logits.mT[:, None], -1e30), is_answer
 
 
 def _check(params: Dense, batch: Spans) -> None:

@@ -7,8 +7,10 @@ If the model can tell that there is no answer, each window's logits are measured
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +47,11 @@ class Answer:
     def __bool__(self) -> bool:
         return bool(self.text)
 
+    @property
+    def line(self) -> int:
+        """The number of the context's line on which it begins, from 1."""
+        return self.context.count("\n", 0, self.start) + 1
+
     def in_sentence(self) -> tuple[str, str, str]:
         """Returns what precedes the answer in its sentence, the answer, and what follows it.
 
@@ -59,10 +66,15 @@ class Answer:
         return before[start:].lstrip(), self.text, after[:end].rstrip()
 
 
+class _Span(NamedTuple):
+    score: float  # of its start and its end, added
+    place: Passage
+
+
 def decode(
     windows: Sequence[Window], logits: Sequence[np.ndarray], k: int, longest: int, no_answer: bool
 ) -> list[Answer]:
-    """Returns the k likeliest different answers to one question, the best first.
+    """Returns the k likeliest answers to one question, the best first. No two overlap.
 
     Args:
         windows: The question's windows.
@@ -80,21 +92,16 @@ def decode(
         if np.isnan(found).any():
             raise JaxnlpError("the model's logits are NaN; its weights are damaged")
         scores.append(found[window.context] - (found[0] if no_answer else 0))
-    candidates = [
-        c for pair in zip(windows, scores, strict=True) for c in _best_spans(*pair, k, longest)
-    ]
-    if not candidates:
+    spans = list(islice(_spans_best_first(windows, scores, longest), k))
+    if not spans:
         return [Answer("", 1.0)]
-    log_total = _log_total(windows, scores, no_answer)
-    best: dict[tuple[Passage, int, int] | None, float] = {None: 0.0} if no_answer else {}
-    for span, score in candidates:  # two windows that see one span do not add up
-        best[span] = max(score, best.get(span, -np.inf))
-    answers = []
-    for span_or_none in sorted(best, key=best.__getitem__, reverse=True)[:k]:
-        probability = min(1.0, float(np.exp(best[span_or_none] - log_total)))
-        passage, start, end = span_or_none or (Passage.whole(""), 0, 0)
+    if no_answer:
+        spans = sorted([_Span(0.0, Passage.whole("")), *spans], key=lambda span: -span.score)[:k]
+    answers, log_total = [], _log_total(windows, scores, no_answer)
+    for score, place in spans:
+        probability = min(1.0, float(np.exp(score - log_total)))
         answers.append(
-            Answer(passage.text[start:end], probability, start, end, passage.source, passage.text)
+            Answer(str(place), probability, place.start, place.end, place.source, place.text)
         )
     return answers
 
@@ -112,25 +119,44 @@ def _log_total(windows: Sequence[Window], scores: Sequence[np.ndarray], no_answe
     return float(np.logaddexp.reduce(everything).sum())
 
 
-def _best_spans(
-    window: Window, scores: np.ndarray, k: int, longest: int
-) -> list[tuple[tuple[Passage, int, int], float]]:
-    """Returns a window's k best different spans, each with its summed start and end scores."""
-    longest = min(longest, len(scores))
-    ends = np.pad(scores[:, 1], (0, longest - 1), constant_values=-np.inf)
-    totals = scores[:, :1] + np.lib.stride_tricks.sliding_window_view(ends, longest)
-    found: dict[tuple[Passage, int, int], float] = {}
-    while len(found) < k:
-        first, extra = divmod(int(totals.argmax()), longest)
-        if totals[first, extra] == -np.inf:
-            break
-        start, end = _tidy(
-            window.passage, window.offsets[first, 0], window.offsets[first + extra, 1]
-        )
-        if start < end:
-            found.setdefault((window.passage, start, end), float(totals[first, extra]))
-        totals[first, extra] = -np.inf
-    return list(found.items())
+def _spans_best_first(
+    windows: Sequence[Window], scores: Sequence[np.ndarray], longest: int
+) -> Iterator[_Span]:
+    """Yields the best span, then the best that does not overlap it, and so on."""
+    taken: list[Passage] = []
+    best = [_best_span(*pair, longest, taken) for pair in zip(windows, scores, strict=True)]
+    while span := max(filter(None, best), key=lambda span: span.score, default=None):
+        yield span
+        taken.append(span.place)
+        for i, other in enumerate(best):
+            if other and _overlap(other.place, span.place):
+                best[i] = _best_span(windows[i], scores[i], longest, taken)
+
+
+def _overlap(a: Passage, b: Passage) -> bool:
+    return a.start < b.end and b.start < a.end and (a.source, a.text) == (b.source, b.text)
+
+
+def _best_span(
+    window: Window, scores: np.ndarray, longest: int, taken: Sequence[Passage]
+) -> _Span | None:
+    """Returns a window's best span that overlaps none of those taken, if there is one."""
+    longest, passage = min(longest, len(scores)), window.passage
+    lasts = np.arange(len(scores))[:, None] + np.arange(longest)  # [first token, further tokens]
+    totals = scores[:, :1] + scores[:, 1].take(lasts, mode="clip")
+    totals[lasts >= len(scores)] = -np.inf
+    starts, ends = window.offsets[:, :1], window.offsets[:, 1].take(lasts, mode="clip")
+    for place in taken:
+        if _overlap(place, passage):
+            totals[(starts < place.end) & (ends > place.start)] = -np.inf
+    while totals.max() > -np.inf:
+        first, further = divmod(int(totals.argmax()), longest)
+        start, end = _tidy(passage, starts[first, 0], ends[first, further])
+        place = Passage(passage.text, start, end, passage.source)
+        if start < end and not any(_overlap(place, other) for other in taken):
+            return _Span(float(totals[first, further]), place)
+        totals[first, further] = -np.inf
+    return None
 
 
 def _tidy(passage: Passage, start: int, end: int) -> tuple[int, int]:

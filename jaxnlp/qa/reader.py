@@ -2,17 +2,19 @@
 
 import dataclasses
 import os
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jax.sharding import Mesh
 from jax.tree_util import Partial
 
-from jaxnlp.devices import data_parallel, on_one_device, replicate
+from jaxnlp.devices import data_parallel, on_one_device, replicate, require_not_forked
 from jaxnlp.encoders import running
 from jaxnlp.encoders.packing import as_tokens
 from jaxnlp.errors import JaxnlpError, require_count
@@ -60,6 +62,13 @@ class Findings:
     def answer(self) -> Answer:
         """The likeliest answer in the whole context, which may be "no answer"."""
         return self.answers[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns plain values for JSON: the best answer's fields, every answer and the counts."""
+        fields = "text", "score", "start", "end", "source"
+        answers = [{name: getattr(answer, name) for name in fields} for answer in self.answers]
+        counts = {"passages_read": self.passages_read, "passages": self.passages}
+        return {**answers[0], "answers": answers, **counts}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +118,7 @@ class Reader:
             )
         if not windows:
             return []
+        require_not_forked()
         params, found = self._placed_params, {}
         head, first = Partial(_span_logits, params.head), self.checkpoint.first_position
         for row, logits in running.run(params.encoder, head, windows, first, self.mesh):
@@ -138,7 +148,7 @@ class Reader:
     def top_answers(
         self, question: str, context: str, k: int = 5, *, threshold: float = 0
     ) -> list[Answer]:
-        """Returns the k likeliest answers, the best first."""
+        """Returns the k likeliest answers that do not overlap, the best first."""
         windows = self.tokenize(question, context)
         return self.decode(windows, self.logits(windows), k, threshold)
 
@@ -193,9 +203,21 @@ class Reader:
         windows = list(chain.from_iterable(self._split([question] * len(chosen), chosen)))
         return Findings(self.decode(windows, self.logits(windows), k, threshold), count, total)
 
-    def evaluate(self, data: PathLike | Iterable[Question], *, threshold: float = 0) -> Evaluation:
-        """Returns the official exact match and F1 on a file or a list of questions."""
+    def evaluate(
+        self,
+        data: PathLike | Iterable[Question],
+        *,
+        threshold: float = 0,
+        sample: int | None = None,
+    ) -> Evaluation:
+        """Returns the official exact match and F1 on a file or a list of questions.
+
+        With `sample`, only so many are scored: the same random ones each time.
+        """
         questions = as_questions(data)
+        if sample is not None:
+            require_count("sample", sample)
+            questions = random.Random(0).sample(questions, min(sample, len(questions)))
         pairs = [q.question for q in questions], [q.context for q in questions]
         return score(questions, [a.text for a in self.answer_many(*pairs, threshold=threshold)])
 
@@ -251,6 +273,7 @@ def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
 def load(
     name: PathLike = DEFAULT_MODEL,
     *,
+    revision: str | None = None,
     window: int | None = None,
     overlap: int | None = None,
     longest_answer: int | None = None,
@@ -262,6 +285,7 @@ def load(
 
     Args:
         name: A folder, or a name on the Hugging Face hub, which is downloaded once.
+        revision: A branch, tag or commit on the hub.
         window: The most tokens that the model reads at once; 384 by default.
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
@@ -269,13 +293,15 @@ def load(
         dtype: "bfloat16" is faster on an accelerator, and on a CPU with instructions for it.
         mesh: The devices to use; by default all of this process.
     """
-    checkpoint, params = storage.load(name)
+    checkpoint, params = storage.load(name, revision)
     limit = params.encoder.config.positions - checkpoint.first_position
     require_count("window", window := min(384, limit) if window is None else window, maximum=limit)
     overlap = window // 3 if overlap is None else overlap
     require_count("overlap", overlap, minimum=0)
     longest_answer = min(30, overlap + 1) if longest_answer is None else longest_answer
     windowing = Windowing(window, overlap, longest_answer)
+    if no_answer is None and name == DEFAULT_MODEL and not Path(name).is_dir():
+        no_answer = True  # known of this one model, which spares the test
     if no_answer is not None:
         checkpoint = dataclasses.replace(checkpoint, no_answer=no_answer)
     return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh, local=True))

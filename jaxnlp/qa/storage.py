@@ -1,24 +1,20 @@
 """Loads and saves a reader's folder, a Hugging Face checkpoint; docs/formats.md describes it."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from jaxnlp.encoders.checkpoint import Checkpoint, loading_errors, read_transformer
+from jaxnlp.encoders.checkpoint import Checkpoint, open_folder, read_transformer
 from jaxnlp.encoders.families import family_of
 from jaxnlp.encoders.weights import Tensors, from_tensors, to_tensors
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.files.stored.hub import checkpoint_folder
-from jaxnlp.files.stored.model_folder import MANIFEST, load_model, save_model
+from jaxnlp.files.stored.model_folder import save_model
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models.encoder import Dense
 from jaxnlp.models.span_head import SpanModel
 
 KIND = "reader"
 _HEAD = "qa_outputs."
-_SQUAD_2 = re.compile(r"squad[-_]?v?2", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +24,10 @@ class ReaderCheckpoint(Checkpoint):
     no_answer: bool | None
 
 
-def load(name: PathLike) -> tuple[ReaderCheckpoint, SpanModel]:
+def load(name: PathLike, revision: str | None) -> tuple[ReaderCheckpoint, SpanModel]:
     """Returns a checkpoint and its parameters, whose `head` is None for a plain encoder."""
-    folder = checkpoint_folder(name)
-    history, no_answer = [], True if _SQUAD_2.search(Path(name).name) else None
-    if (folder / MANIFEST).exists():
-        with load_model(folder, KIND) as stored:
-            history, no_answer = stored.settings["history"], stored.settings["no_answer"]
-            for file in stored.settings["files"]:
-                stored.path(file)
-    with loading_errors(name):
+    with open_folder(name, revision) as folder:
+        history, no_answer = folder.settings.get("history", []), folder.settings.get("no_answer")
         config, tokenizer, body, others = read_transformer(folder)
         tensors = {key: array for key, array in others.items() if key.startswith(_HEAD)}
         shapes = Dense(np.empty((2, body.config.width)), np.empty(2))

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
-from jaxnlp.devices import on_one_device, runs_on_cpu
+from jaxnlp.devices import on_one_device, require_not_forked, runs_on_cpu
 from jaxnlp.encoders.packing import as_tokens, pack
 from jaxnlp.errors import require_count, require_counts, require_number
 from jaxnlp.files.streams import PathLike
@@ -32,6 +32,7 @@ from jaxnlp.training import (
     freeze,
     warmup_schedule,
 )
+from jaxnlp.trees import checksum
 
 WINDOWS_IN_ROW = 8
 WORD_TABLE = Table("encoder.embeddings.words", "0.ids")
@@ -66,6 +67,7 @@ class PackedWindows:
         self.description = {
             "the model": reader.checkpoint.name,
             "the number of windows": len(examples),
+            "the checksum of the windows": checksum((tokens, answers, weights)),
         }
         self._rows = Examples(((tokens, answers), weights), size)
 
@@ -118,6 +120,7 @@ def train(
         compute_dtype: As for `fit`.
         mesh: As for `fit`.
     """
+    require_not_forked()
     if microbatches is None:
         microbatches = 4 if runs_on_cpu() and batch_size >= 16 else 1
     require_counts(epochs=epochs, batch_size=batch_size, microbatches=microbatches)

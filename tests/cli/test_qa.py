@@ -1,9 +1,12 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.qa import tiny
 
 
+@pytest.mark.slow
 def test_train_evaluate_and_ask(jaxnlp):
     tiny.write_checkpoint(Path("start"))
     tiny.write_questions(Path("train.jsonl"), tiny.made_up_questions(200))
@@ -39,3 +42,22 @@ def test_train_evaluate_and_ask(jaxnlp):
         "qa", "ask", "who won?", "--context", "-", "--model", "m", stdin="the prize went to nobody"
     )
     assert nothing.out.startswith("No answer")
+
+
+def test_the_advice_on_a_missing_column_works(jaxnlp):
+    tiny.write_checkpoint(Path("start"))
+    Path("a.csv").write_text("question,review,answer\nwho won,ana won the prize,ana\n")
+    command = "qa", "evaluate", "a.csv", "--model", "start"
+    assert "--context-column" in jaxnlp(*command, status=1).err
+    assert "on 1 questions" in jaxnlp(*command, "--context-column", "review").out
+
+
+@pytest.mark.parametrize("victim", ["train.jsonl", "held.jsonl", "start/vocab.txt"])
+def test_training_never_writes_over_what_it_reads(jaxnlp, victim):
+    tiny.write_checkpoint(Path("start"))
+    for name in ("train.jsonl", "held.jsonl"):
+        tiny.write_questions(Path(name), tiny.made_up_questions(2))
+    before = Path(victim).read_bytes()
+    command = "qa train train.jsonl --validation held.jsonl --model start --out m --history"
+    assert "the input" in jaxnlp(*command.split(), victim, status=1).err
+    assert Path(victim).read_bytes() == before

@@ -79,7 +79,7 @@ def test_what_does_not_fit_is_named(tmp_path, options, message):
 @pytest.mark.parametrize(
     ("name", "new_name", "message"),
     [
-        ("vocab.txt", "sentencepiece.bpe.model", "Convert a SentencePiece model"),
+        ("vocab.txt", "spiece.model", "it has no tokenizer.json, vocab.txt"),
         ("model.safetensors", "pytorch_model.bin", "can run code and are not read"),
         ("config.json", "other.json", r"config\.json: No such file"),
     ],
@@ -337,3 +337,30 @@ def test_tokens_equal_transformers_but_typed_controls_stay_text(
             qa.load(tmp_path).tokenize(QUESTION, text)[0].ids.tolist()
             == reference(QUESTION, text)["input_ids"]
         )
+
+
+@pytest.mark.parametrize("name", ["my-squad-2026", "squad_20k", "squad2", qa.DEFAULT_MODEL])
+def test_a_folders_name_does_not_say_whether_it_can_decline(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).mkdir(parents=True)
+    tiny.write_checkpoint(tmp_path / name)
+    assert qa.load(name).checkpoint.no_answer is None
+
+
+@pytest.mark.slow
+def test_a_forked_process_gets_an_error_instead_of_hanging(tiny_folder):
+    script = f"""
+import multiprocessing
+from jaxnlp import encoders, qa
+folder = {str(tiny_folder)!r}
+reader = qa.load(folder)
+jobs = [lambda: reader.answer("who", "ana"), lambda: qa.load(folder)]
+def attempt(number):
+    try:
+        jobs[number]()
+    except ValueError as error:
+        return "spawn" in str(error)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert all(pool.map(attempt, range(len(jobs))))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

@@ -208,3 +208,21 @@ def test_passages_leave_no_text_out(seed):
         assert passage.end - passage.start <= PASSAGE
         is_covered[passage.start : passage.end] = True
     assert is_covered.all()
+
+
+def test_top_answers_are_the_greedy_choice_of_spans_that_do_not_overlap(tiny_folder, cases):
+    for seed in cases(4):
+        rng = np.random.default_rng(seed)
+        size, longest = int(rng.integers(10, 60)), int(rng.integers(1, 6))
+        reader = qa.load(tiny_folder, window=20, overlap=6, longest_answer=longest, no_answer=False)
+        windows, by_token = reader.tokenize("who", "to " * size), rng.normal(0, 2, (size, 2))
+        logits = [np.zeros((len(window), 2)) for window in windows]
+        for found, window in zip(logits, windows, strict=True):
+            found[window.context] = by_token[window.first : window.first + len(window.offsets)]
+        spans = [(a, b) for a in range(size) for b in range(a, min(a + longest, size))]
+        chosen = []
+        for a, b in sorted(spans, key=lambda span: -by_token[span[0], 0] - by_token[span[1], 1]):
+            if all(b < first or a > last for first, last in chosen):
+                chosen.append((a, b))
+        answers = reader.decode(windows, logits, k=6)
+        assert [(a.start // 3, a.end // 3) for a in answers] == chosen[:6]

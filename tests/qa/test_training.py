@@ -8,6 +8,7 @@ from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning
 from jaxnlp.gradients.cases import CASES
 from jaxnlp.qa import scores, targets
+from jaxnlp.training import Checkpoints
 from tests.gradients.agreement import assert_equals_autodiff
 from tests.qa import tiny
 from tests.training.problems import mesh_of
@@ -168,3 +169,15 @@ def test_no_question_becomes_unanswerable_by_accident(record, message, tmp_path)
     (tmp_path / "a.json").write_text(json.dumps(squad([record])))
     with pytest.raises(FileError, match=message):
         qa.read_questions(tmp_path / "a.json")
+
+
+@pytest.mark.slow
+def test_resuming_after_an_answer_was_edited_is_refused(reader, tmp_path):
+    def train(questions, resume):
+        saver = Checkpoints(tmp_path, every=3, resume=resume)
+        qa.train(questions, model=reader, epochs=1, batch_size=2, callbacks=[saver])
+
+    questions = [qa.Question("who", "ana bo", ("ana",)) for _ in range(12)]
+    train(questions, resume=False)
+    with pytest.raises(JaxnlpError, match="checksum of the windows"):
+        train([*questions[:-1], qa.Question("who", "ana bo", ("bo",))], resume=True)

@@ -1,14 +1,16 @@
-"""Questions with answers: SQuAD 1.1 and 2.0 JSON, or a table with a question to a row."""
+"""Reads questions with answers: SQuAD 1.1 and 2.0 JSON, or a table with a question to a row."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jaxnlp.errors import FileError
+from jaxnlp.errors import FileError, option, some_of
 from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.columns import fold
 from jaxnlp.files.tables.formats import open_table
 from jaxnlp.files.tables.options import TableOptions
-from jaxnlp.files.tables.table import cell_text
+from jaxnlp.files.tables.table import Table, cell_text
 
 
 @dataclass(frozen=True)
@@ -30,63 +32,118 @@ class Question:
     id: str = ""
 
 
-def read_questions(path: PathLike) -> list[Question]:
+def read_questions(
+    path: PathLike,
+    *,
+    question_column: str | None = None,
+    context_column: str | None = None,
+    answer_column: str | None = None,
+    **options: Any,
+) -> list[Question]:
+    """Reads a SQuAD file or a table, and returns its questions.
+
+    Args:
+        path: The file, or `-` for standard input.
+        question_column: The column's name, or its number from 1; "question" by default.
+        context_column: Likewise; "context" by default.
+        answer_column: Likewise; "answers" or "answer" by default. A cell holds one answer, a list
+            of them, Hugging Face's `{"text": [...], "answer_start": [...]}`, or nothing.
+        options: `encoding`, `sheet` and the other fields of `TableOptions`.
+
+    >>> with open("questions.csv", "w") as file:
+    ...     print("question,review,answer", "Who won?,Ana won.,Ana", sep="\\n", file=file)
+    >>> read_questions("questions.csv", context_column="review")
+    [Question(question='Who won?', context='Ana won.', answers=('Ana',), starts=(), id='2')]
+    """
+    chosen = {"question": question_column, "context": context_column, "answer": answer_column}
+    reading = TableOptions(text_column=context_column or "context", **options)
     questions: list[Question] = []
-    with open_table(path, TableOptions(text_column="context"), labelled=True) as table:
+    with open_table(path, reading, labelled=True) as table:
+        is_nested = not {"paragraphs", "qas"}.isdisjoint(map(fold, table.columns))
+        columns = {} if is_nested else {role: _column(table, role, chosen[role]) for role in chosen}
         for row in table.rows():
             try:
                 if row.fault:
                     raise ValueError(row.fault)
-                record = {name.strip().lower(): cell for name, cell in row.cells.items()}
-                questions += _questions(record, row.number)
+                record = {fold(name): cell for name, cell in row.cells.items()}
+                if is_nested:
+                    questions += _nested_questions(record, row.number)
+                else:
+                    asked, context, answers = (row.cells[name] for name in columns.values())
+                    record |= {"question": asked, "answers": answers}
+                    questions.append(_question(record, context, str(row.number)))
             except KeyError as error:
                 raise FileError(f"{table.place(row)}: {error} is missing") from error
             except (TypeError, ValueError, AttributeError, OverflowError) as error:
-                raise FileError(f"{table.place(row)}: not in SQuAD's form: {error}") from error
+                raise FileError(f"{table.place(row)}: {error}") from error
     if not questions:
         raise FileError(f"{table.name} holds no questions")
     return questions
 
 
-def _questions(record: dict[str, Any], number: int | str) -> Iterator[Question]:
-    if "paragraphs" in record:
-        for paragraph in record["paragraphs"]:
-            yield from _questions(paragraph, number)
-    elif "qas" in record:
-        for place, asked in enumerate(record["qas"], start=1):
-            yield _question(asked, record["context"], f"{number}.{place}")
-    else:
-        yield _question(record, record["context"], str(number))
+def _column(table: Table, role: str, chosen: str | None) -> str:
+    """Returns the column of the questions, contexts or answers: as chosen, or as it is named."""
+    for wanted in [chosen] if chosen else [f"{role}s", role]:
+        found = [name for name in table.columns if fold(name) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+    raise FileError(
+        f"{table.name}: cannot tell which column holds the {role}s; its columns are "
+        f"{some_of(table.columns, 30)}. Choose one with {option(f'{role}_column')}"
+    )
+
+
+def _nested_questions(record: dict[str, Any], number: int | str) -> Iterator[Question]:
+    """Yields the questions of one of SQuAD's articles or paragraphs."""
+    for paragraph in record.get("paragraphs", [record]):
+        for place, asked in enumerate(paragraph["qas"], start=1):
+            yield _question(asked, paragraph["context"], f"{number}.{place}")
 
 
 def _question(record: dict[str, Any], context: Any, place: str) -> Question:
+    """Returns the question in a record. `place` names it if it has no id."""
     name, question = str(record.get("id", place)), record["question"]
+    if not (isinstance(question, str) and question.strip() and isinstance(context, str)):
+        raise TypeError(f"question {name}, its context and its answers must be text")
     is_impossible = str(record.get("is_impossible")).lower()
     if is_impossible in ("true", "1"):
-        answers: Any = []
-    elif "answer" in record and "answers" not in record:  # a spreadsheet's one column
-        text, start = cell_text(record["answer"]), cell_text(record.get("answer_start"))
-        answers = {"text": [text], "answer_start": [start] if start else []} if text else []
-    else:
-        answers = record["answers"]
-    if isinstance(answers, dict):  # Hugging Face's form: a list for each field
-        texts, starts = answers["text"], answers.get("answer_start", [])
-    else:
-        texts = [each if isinstance(each, str) else each["text"] for each in answers]
-        starts = [
-            each["answer_start"]
-            for each in answers
-            if isinstance(each, dict) and "answer_start" in each
-        ]
-    if isinstance(answers, str) or isinstance(texts, str):
-        raise TypeError(f"the answers of question {name} must be a list")
-    if (
-        not all(isinstance(text, str) for text in (question, context, *texts))
-        or not question.strip()
-    ):
-        raise TypeError(f"question {name}, its context and its answers must be text")
+        return Question(question, context, (), (), name)
+    texts, starts = _answers(record["answers"], record.get("answer_start"), context)
+    if not all(texts):
+        raise TypeError(f"an answer to question {name} is empty, or is not text")
     if not texts and is_impossible in ("false", "0"):
         raise ValueError(f"question {name} is marked as answerable, but has no answer")
     # pandas writes 3 as "3.0" in a column that has gaps.
-    offsets = tuple(int(float(start)) for start in starts)
+    offsets = tuple(int(float(start)) for start in starts) if texts else ()
     return Question(question, context, tuple(texts), offsets, name)
+
+
+def _answers(answers: Any, starts: Any, context: str) -> tuple[list[str], list[Any]]:
+    """Returns the texts and starts in a cell of answers. `starts` is the cell beside it, if any."""
+    answers = _parsed(answers, context)
+    if isinstance(answers, dict):  # Hugging Face's form: a list for each field
+        answers, starts = answers["text"], answers.get("answer_start")
+    answers, starts = _as_list(answers), _as_list(_parsed(starts))
+    if answers and all(isinstance(each, dict) for each in answers):  # SQuAD's form
+        starts = [each["answer_start"] for each in answers if "answer_start" in each]
+        answers = [each["text"] for each in answers]
+    return [cell_text(each) or "" for each in answers], starts
+
+
+def _parsed(cell: Any, context: str = "") -> Any:
+    """Returns the list or object that a cell spells out, unless the cell quotes the context."""
+    if not isinstance(cell, str) or not cell.startswith(("[", "{")) or cell.strip() in context:
+        return cell
+    try:
+        return ast.literal_eval(cell)
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        raise ValueError(
+            f"{cell!r:.60} is neither a part of the context nor a list that can be read; write one "
+            'answer, or a list such as ["one", "two"]'
+        ) from None
+
+
+def _as_list(cell: Any) -> list[Any]:
+    if isinstance(cell, list):
+        return cell
+    return [cell] if isinstance(cell, dict | bytes) or (cell_text(cell) or "").strip() else []

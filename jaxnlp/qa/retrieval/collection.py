@@ -13,9 +13,9 @@ from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.documents.plain_text import read_documents
 from jaxnlp.qa.windows import Passage
 from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
-from jaxnlp.text.inputs import as_texts
+from jaxnlp.text.inputs import as_list, as_texts
 
-Documents: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Iterable[str]
+Documents: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Iterable[str] | Iterable[Path]
 
 PASSAGE, OVERLAP = 1200, 200  # characters; a passage of English about fills a window
 READ_WHOLE_BELOW = 12_000  # characters, which take a second or two on a CPU
@@ -30,7 +30,8 @@ class Collection:
     """Documents to put questions to. Build it once to ask many.
 
     Args:
-        documents: A file or a folder of text files, a dict of names and texts, or a list of texts.
+        documents: A file or a folder of text files, a list of such `Path`s, a dict of names and
+            texts, or a list of texts.
         encoding: Of the files; detected by default.
 
     >>> notes = Collection({"shop": "The shop opens at nine.", "owls": "Owls hunt at night."})
@@ -39,14 +40,11 @@ class Collection:
     """
 
     def __init__(self, documents: Documents, encoding: str | None = None) -> None:
-        if isinstance(documents, str | os.PathLike):
-            documents = read_documents(documents, encoding)
-        elif not isinstance(documents, Mapping):
-            documents = {str(i): text for i, text in enumerate(as_texts(documents, "documents"))}
-        texts = as_texts(list(documents.values()), "documents")
+        named = _by_name(documents, encoding)
+        texts = as_texts(list(named.values()), "documents")
         if not texts:
             raise JaxnlpError("there are no documents")
-        self.documents = list(map(Passage.whole, texts, documents))
+        self.documents = list(map(Passage.whole, texts, named))
         self.passages = [passage for each in self.documents for passage in _cut(each)]
 
     @property
@@ -73,6 +71,20 @@ class Collection:
                 "the question shares no word with the documents, so the choice of passages is blind"
             )
         return [self.passages[i] for i in np.argsort(-cosines, kind="stable")[:count]]
+
+
+def _by_name(documents: Documents, encoding: str | None) -> Mapping[str, str]:
+    """Returns the documents' texts by name, and reads those that are files."""
+    if isinstance(documents, Mapping):
+        return documents
+    if isinstance(documents, str | os.PathLike):
+        return read_documents(documents, encoding)
+    items = as_list(documents, "documents")
+    if all(isinstance(item, os.PathLike) for item in items):
+        return {
+            name: text for path in items for name, text in read_documents(path, encoding).items()
+        }
+    return {str(number): text for number, text in enumerate(items)}
 
 
 def _cut(document: Passage) -> Iterator[Passage]:
