@@ -177,8 +177,11 @@ def test_piping_into_head_ends_quietly(model, tmp_path):
 )
 def test_a_mistake_is_one_line(jaxnlp, arguments, message, status):
     failed = jaxnlp("classify", *arguments, status=status)
-    assert (failed.out, failed.err.count("\n")) == ("", 1)
-    assert message in failed.err
+    *summary, error = failed.err.splitlines()
+    assert failed.out == ""
+    assert [line[:4] for line in summary] in ([], ["Read", "4 la"])
+    assert error.startswith("error: ")
+    assert message in error
     assert not Path("m").exists()
 
 

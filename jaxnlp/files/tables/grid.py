@@ -1,124 +1,166 @@
 """Finding the table in a grid of cells, below any title and among any empty rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeAlias
 
-from jaxnlp.errors import FileError, notify
-from jaxnlp.files.tables import columns
-from jaxnlp.files.tables.options import LabelOptions, TableOptions
-from jaxnlp.files.tables.table import HEAD_ROWS, Row, cell_text
+from jaxnlp.errors import FileError, notify, option, some_of
+from jaxnlp.files.tables import headers
+from jaxnlp.files.tables.options import Reading, TableOptions
+from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table, cell_text
 
 GridRow: TypeAlias = tuple[int, Sequence[Any]]  # a line or row number, and the cells
 
-_TITLE_ROWS = 20
+LONG_HEAD_ROWS = 10 * HEAD_ROWS  # enough for a label to come again, among hundreds
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a table lies in a grid.
+
+    Attributes:
+        names: Those of its columns.
+        header: The header's cells, if it has one.
+        first_line: The number of the header's row, or else of the grid's first.
+        recognised: How many of the text and label columns the header names.
+        evenness: The share of the first rows that have the usual width, if that is 2 or more.
+        rows_seen: How many rows those were.
+        titles: How many rows lie above the header.
+        doubt: Why the header cannot be told, if it cannot.
+        note: What was assumed about the header, if anything.
+    """
+
     names: list[str]
     header: Sequence[Any] | None
-    first_line: int  # no data lies before it
-    recognised: int  # how many of the text and label columns the header names
-    evenness: float  # the share of the first rows that have the same width, if that is 2 or more
+    first_line: int
+    recognised: int
+    evenness: float
     rows_seen: int
+    titles: int = 0
+    doubt: str | None = None
+    note: str | None = None
 
     def merit(self) -> tuple[int, float, int]:
+        """Returns a key by which the better of two readings of one file is the greater."""
         return self.recognised, self.evenness, self.rows_seen
 
-    def rows(self, grid: Iterable[GridRow], source: str, *, can_shift: bool) -> Iterator[Row]:
-        """`can_shift`: whether a stray separator may have pushed cells into other columns."""
-        size, repeats = len(self.names), 0
+    def table(
+        self, name: str, grid: Callable[[], Iterable[GridRow]], unit: str, **details: Any
+    ) -> Table:
+        """Returns the table that lies so in the grid, unless its header is in doubt."""
+        if self.doubt:
+            raise FileError(f"{name}, {unit} {self.doubt}")
+        if self.note:
+            notify(f"{name}, {unit} {self.note}")
+        can_shift = "separator" in details
+        details |= {"header": self.header is not None, "titles": self.titles}
+        return Table(name, self.names, lambda: self._rows(grid(), can_shift), unit, **details)
+
+    def _rows(self, grid: Iterable[GridRow], can_shift: bool) -> Iterator[Row]:
+        """With `can_shift`, a stray separator may have pushed cells into other columns."""
+        size, first = len(self.names), self.first_line + (self.header is not None)
+        unseen = 0  # blank rows that show only if something follows them
         for line, cells in grid:
-            if line < self.first_line or (is_empty(cells) and not (size == 1 and cells == [""])):
+            if line < first or cells == ["```"]:  # the end of a table pasted from Markdown
                 continue
-            if cells == ["```"]:  # the end of a table pasted from Markdown
+            is_blank = is_empty(cells)
+            if is_blank and not (can_shift and cells):
+                unseen += 1
                 continue
-            if cells == self.header and size > 1:
-                repeats += 1
-                continue
-            names, fault = self.names, None
-            if len(cells) > size and (found := width(cells)) > size:
+            if unseen:
+                yield from (Row(above, {}, filler="blank") for above in range(line - unseen, line))
+                unseen = 0
+            names, fault, filler = self.names, None, None
+            if is_blank:
+                filler = "blank"
+            elif cells == self.header and size > 1:
+                filler = "repeating the header"
+            elif len(cells) > size and (found := width(cells)) > size:
                 names = [*names, *(f"column {i + 1}" for i in range(size, found))]
                 if can_shift:
                     fault = (
                         f"{found} fields where the table has {size}; a text that holds the "
                         "separator needs quotation marks around it"
                     )
-            yield Row(line, dict(zip(names, cells, strict=False)), fault)
-        if repeats:
-            notify(f"{source}: skipped {repeats} repeats of the header row")
+            yield Row(line, dict(zip(names, cells, strict=False)), fault, filler)
 
 
 def is_empty(cells: Sequence[Any]) -> bool:
-    for cell in cells:  # several times faster than `all`, and called twice for every row
+    """Returns whether a row holds nothing but white space."""
+    for cell in cells:  # several times faster than `all`, and called for every row
         if cell is not None and (not isinstance(cell, str) or cell.strip()):
             return False
     return True
 
 
 def width(cells: Sequence[Any]) -> int:
-    """Without the empty cells at the end."""
+    """Returns a row's number of cells, without the empty ones at its end."""
     size = len(cells)
     while size and is_empty(cells[size - 1 : size]):
         size -= 1
     return size
 
 
-def find_layout(grid: Iterable[GridRow], options: TableOptions) -> Layout | None:
-    """None for a grid with nothing in it."""
-    head = list(islice((row for row in grid if not is_empty(row[1])), HEAD_ROWS))
+def find_layout(grid: Iterable[GridRow], options: TableOptions, earlier: Reading) -> Layout | None:
+    """Returns the layout that a grid's first rows show, or None if the grid is empty."""
+    filled = (row for row in grid if not is_empty(row[1]))
+    head = list(islice(filled, HEAD_ROWS))
     if not head:
         return None
-    texts = [[(cell_text(cell) or "").strip() for cell in cells] for _, cells in head]
-    widths = [width(cells) for cells in texts]
-    usual, count = max(Counter(widths).items(), key=lambda item: item[::-1])
-    evenness = count / len(head) if usual > 1 else 0
-    start, recognised = _named_header(texts, usual, options)
+    rows = [_as_text(cells) for _, cells in head]
+    size, count = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])
+    evenness = count / len(head) if size > 1 else 0
+    numbered = Layout([f"column {i + 1}" for i in range(size)], None, 1, 0, evenness, len(head))
+    if options.header is False:
+        return numbered
+
+    start, recognised = headers.find_named_header(rows, size, options, earlier)
     if not recognised:
-        start = next(i for i, size in enumerate(widths) if size >= usual)
-    has_header = options.header
-    if has_header is None:
-        has_header = bool(recognised) or (usual > 1 and not _is_data(texts[start:]))
-    if not has_header:
-        names = [f"column {i + 1}" for i in range(usual)]
-        return Layout(names, None, head[0][0], 0, evenness, len(head))
-    line, cells = head[start]
-    names = _unique(texts[start][: widths[start]])
-    return Layout(names, cells, line + 1, recognised, evenness, len(head))
+        start = next(i for i, row in enumerate(rows) if len(row) >= size)
+    (line, cells), first = head[start], rows[start]
+    named = Layout(_unique(first), cells, line, recognised, evenness, len(head), titles=start)
+    if options.header:
+        return named
+    if recognised:
+        return _check_titles(named, rows)
+    if size == 1:
+        return numbered
 
-
-def _named_header(texts: list[list[str]], usual: int, options: TableOptions) -> tuple[int, int]:
-    """The first of the rows that name most of the wanted columns, and how many it names."""
-    label_column = options.label_column if isinstance(options, LabelOptions) else None
-    wanted = (
-        columns.names_for(options.text_column, columns.TEXT_NAMES),
-        columns.names_for(label_column, columns.LABEL_NAMES),
+    below = rows[start + 1 :] + [_as_text(cells) for _, cells in islice(filled, LONG_HEAD_ROWS)]
+    verdict = headers.is_header(first, below)
+    if verdict is not None:
+        return named if verdict else numbered
+    if earlier.header is False and numbered.names == earlier.columns:
+        return numbered
+    if not headers.recurring(first, below) and headers.reads_as_names(first, below, options):
+        return replace(named, note=f"{line}: taking {some_of(first)} as the header")
+    doubt = (
+        f"{line}: cannot tell whether {some_of(first)} is a header or a row of data; "
+        f"pass {option('header', True)} or {option('header', False)}"
     )
-
-    def score(i: int) -> int:
-        folded = {columns.fold(cell) for cell in texts[i] if len(cell) < 200}
-        named = sum(not folded.isdisjoint(names) for names in wanted)
-        if named != 1:
-            return named
-        # One name may be chance: the title "Reviews" above a table, or a label "question".
-        is_title = width(texts[i]) == 1 < usual and all(width(row) > 1 for row in texts[i + 2 :])
-        is_among_data = sum(width(row) >= usual for row in texts[:i]) > (usual > 1)
-        return int(not (is_title or is_among_data or _is_data(texts[i:])))
-
-    scores = [score(i) for i in range(min(len(texts), _TITLE_ROWS))]
-    return scores.index(max(scores)), max(scores)
+    return replace(numbered, doubt=doubt)
 
 
-def _is_data(texts: list[list[str]]) -> bool:
-    """Whether a cell of the first row comes again in its column, as a label does, not a name."""
-    first, *rest = texts
-    return any(
-        cell and any(row[place : place + 1] == [cell] and row != first for row in rest)
-        for place, cell in enumerate(first)
-    )
+def _check_titles(layout: Layout, rows: list[headers.Cells]) -> Layout:
+    """Marks a layout whose header has rows above it that may be data, as after sorting."""
+    above = [row for row in rows[: layout.titles] if len(row) >= len(layout.names) > 1]
+    if any(headers.recurring(row, rows) for row in above):
+        doubt = (
+            f"{layout.first_line}: the header has rows of data above it. Move it to the top or, "
+            f"if those rows are titles, pass {option('header', True)}"
+        )
+        return replace(layout, doubt=doubt)
+    if above:
+        note = f"{layout.first_line}: passed over {layout.titles} rows above this header"
+        return replace(layout, note=note)
+    return layout
+
+
+def _as_text(cells: Sequence[Any]) -> headers.Cells:
+    texts = (str(cell) if isinstance(cell, list | dict) else cell_text(cell) for cell in cells)
+    return [(text or "").strip() for text in islice(texts, width(cells))]
 
 
 def _unique(header: Sequence[str]) -> list[str]:
@@ -128,11 +170,3 @@ def _unique(header: Sequence[str]) -> list[str]:
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
-
-
-def best_layout(layouts: dict[str, Layout | None], source: str) -> tuple[str, Layout]:
-    """The reading that names the most columns, then the most even one, then the first."""
-    found = {key: layout for key, layout in layouts.items() if layout}
-    if not found:
-        raise FileError(f"{source} is empty")
-    return max(found.items(), key=lambda item: item[1].merit())

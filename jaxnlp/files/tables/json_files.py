@@ -2,29 +2,42 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, zip_longest
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from jaxnlp.errors import FileError
+from jaxnlp.errors import FileError, option, some_of
 from jaxnlp.files.streams import LONGEST_RECORD, InputFile, format_suffix
-from jaxnlp.files.tables.columns import TEXT_NAMES, fold
-from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table
+from jaxnlp.files.tables.grid import find_layout
+from jaxnlp.files.tables.names import TEXT_NAMES, fold
+from jaxnlp.files.tables.options import Reading, TableOptions
+from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table, value_at
 
 LONGEST_DOCUMENT = 1_000_000_000  # characters; JSON Lines, read a line at a time, has no limit
 
 
-def read_json_table(source: InputFile) -> Table:
-    if _is_json_lines(source):
-        return _table(source.name, lambda: _rows_of_lines(source), "line")
-    records = _records(_parse(source.read_text(LONGEST_DOCUMENT), source.name), source.name)
-    return _table(source.name, lambda: map(_row, range(1, len(records) + 1), records), "record")
+def read_json_table(source: InputFile, options: TableOptions, earlier: Reading) -> Table:
+    """Returns the table in a JSON Lines file, or in a JSON document, which is parsed whole."""
+    name = source.name
+    if options.records is None and _is_json_lines(source):
+        table = _table(name, lambda: _rows_of_lines(source), "line")
+        return replace(table, lossless_format="jsonl")
+    records = _records(_parse(source.read_text(LONGEST_DOCUMENT), name), name, options.records)
+    if records and all(isinstance(record, list) for record in records):
+        # Programs that write rows as arrays seldom begin with a header.
+        layout = find_layout(enumerate(records, start=1), options, earlier)
+        if layout and options.header is None and not layout.recognised:
+            layout = find_layout(enumerate(records, 1), replace(options, header=False), earlier)
+        if layout:
+            return layout.table(name, lambda: enumerate(records, start=1), "record")
+    return _table(name, lambda: map(_row, range(1, len(records) + 1), records), "record")
 
 
 def _table(name: str, rows: Callable[[], Iterator[Row]], unit: str) -> Table:
     head = list(islice(rows(), HEAD_ROWS))
     if not head:
         raise FileError(f"{name} holds no records")
-    table = Table(name, keys_of(head), rows, unit)
+    table = Table(name, keys_of(head), rows, unit, header=True)
     if not table.columns:
         raise FileError(f"{table.place(head[0])}: {head[0].fault or 'the record is empty'}")
     return table
@@ -43,7 +56,7 @@ def _parse(text: str, name: str, first_line: int = 1) -> Any:
 
 
 def _is_json_lines(source: InputFile) -> bool:
-    """Whether the file is an object on each line, and not one document."""
+    """Returns whether the file is an object on each line, and not one document."""
     with source.open_text() as text:
         lines = filter(str.strip, iter(lambda: text.readline(LONGEST_RECORD + 1), ""))
         first, *rest = [*islice(lines, 2)] or [""]
@@ -61,16 +74,37 @@ def _is_json_lines(source: InputFile) -> bool:
     return (is_named_so and has_text) or not _holds_records(only)
 
 
-def _is_record_list(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+def _record_lists(document: dict[str, Any]) -> dict[str, list[Any]]:
+    """Returns the lists of records that lie least deep in a document, by their dotted paths."""
+    level = document
+    while level:
+        lists = {path: value for path, value in level.items() if isinstance(value, list) and value}
+        # Lists of lists beside as many plain values are a column, such as each text's labels.
+        columns = {len(value) for value in lists.values() if not isinstance(value[0], list | dict)}
+        if found := {
+            path: value
+            for path, value in lists.items()
+            if isinstance(value[0], dict)
+            or (isinstance(value[0], list) and len(value) not in columns)
+        }:
+            return found
+        level = {
+            f"{path}.{key}": inner
+            for path, value in level.items()
+            if isinstance(value, dict)
+            for key, inner in value.items()
+            if not key.isdecimal()  # pandas' row numbers
+        }
+    return {}
 
 
 def _holds_records(document: dict[str, Any]) -> bool:
-    values = document.values()
-    return any(map(_is_record_list, values)) or all(isinstance(v, list | dict) for v in values)
+    are_columns = all(isinstance(value, list | dict) for value in document.values())
+    return are_columns or bool(_record_lists(document))
 
 
 def keys_of(rows: Iterable[Row]) -> list[str]:
+    """Returns every column that any of the rows has, in the order in which they appear."""
     return list(dict.fromkeys(key for row in rows for key in row.cells))
 
 
@@ -91,28 +125,44 @@ def _row(number: int, record: Any) -> Row:
     return Row(number, {}, f"a record must be a JSON object, not {type(record).__name__}")
 
 
-def _records(document: Any, name: str) -> list[Any]:
-    """A list of records; one under a key; or one of pandas' layouts."""
+def _records(document: Any, name: str, path: str | None) -> list[Any]:
+    """Returns a document's records: its one list of them, or those of a layout by columns."""
+    if path is not None and (document := value_at(document, path)) is None:
+        raise FileError(f"{name} holds nothing under {path!r}")
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         raise FileError(f"{name} holds neither a list of records nor an object")
     if not _holds_records(document):
         return [document]
-    lists = {key: value for key, value in document.items() if _is_record_list(value)}
-    if len(lists) > 1:
-        raise FileError(f"{name} holds several lists of records, {list(lists)}; keep one to a file")
-    if lists:
-        return next(iter(lists.values()))
-    if {"columns", "data"} <= document.keys():
-        names = list(map(str, document["columns"]))
-        rows = document["data"]
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names, rows = list(map(str, document["columns"])), document["data"]
         return [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in rows]
-    if all(isinstance(column, dict) for column in document.values()):
-        if all(key.isdecimal() for key in document):
-            return list(document.values())
-        index = dict.fromkeys(key for column in document.values() for key in column)
+    if any(map(str.isdecimal, document)) or not (lists := _record_lists(document)):
+        return _records_of_columns(document, name)
+    if len(lists) == 1:
+        return next(iter(lists.values()))
+    paths = [f"{path}.{inner}" if path else inner for inner in lists]
+    example = next((each for each in paths if "train" in each), paths[0])
+    raise FileError(
+        f"{name} holds several lists of records, {some_of(paths, 30)}; choose one, as with "
+        f"{option('records', example)}"
+    )
+
+
+def _records_of_columns(document: dict[str, Any], name: str) -> list[Any]:
+    """Returns the records of an object that has an entry for each column, or for each record."""
+    values = list(document.values())
+    if all(isinstance(value, dict) for value in values):
+        index = dict.fromkeys(key for value in values for key in value)
+        if all(map(str.isdecimal, document)) or TEXT_NAMES.intersection(map(fold, index)):
+            return values
         return [{key: column.get(i) for key, column in document.items()} for i in index]
-    if not all(isinstance(column, list) for column in document.values()):
+    if not all(isinstance(value, list) for value in values):
         return [document]
-    return [dict(zip(document, row, strict=True)) for row in zip_longest(*document.values())]
+    if len(set(map(len, values))) > 1:
+        raise FileError(
+            f"{name} holds lists of different lengths, {some_of(document)}, which make no table; "
+            'save it as JSON Lines, with {"text": ..., "label": ...} on each line'
+        )
+    return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]

@@ -8,6 +8,7 @@ from jaxnlp.files.tables.table import Row, Table
 
 
 def read_parquet(source: InputFile) -> Table:
+    """Returns the table in a Parquet file, which is read a batch at a time."""
     try:
         from pyarrow.parquet import ParquetFile
     except ImportError:
@@ -20,4 +21,4 @@ def read_parquet(source: InputFile) -> Table:
             yield from (Row(number, cells) for number, cells in enumerate(records, start=1))
 
     with source.open_for_parser("Parquet") as stream:
-        return Table(source.name, ParquetFile(stream).schema_arrow.names, rows, "row")
+        return Table(source.name, ParquetFile(stream).schema_arrow.names, rows, "row", header=True)

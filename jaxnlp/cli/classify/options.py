@@ -43,7 +43,7 @@ class Training:
     seed: int = 0
 
     def arguments(self, data: LabelledTexts) -> dict[str, Any]:
-        """The keywords for `classify.train`."""
+        """Returns the keywords for `classify.train`."""
         from jaxnlp.classify.architectures import ARCHITECTURES
         from jaxnlp.text import Characters, Words
 

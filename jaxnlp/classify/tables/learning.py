@@ -1,0 +1,158 @@
+"""Training a classifier on tables, and scoring it on others that are read in the same way."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import jax
+
+from jaxnlp.classify.classifier import Classifier
+from jaxnlp.classify.cross_validation import cross_validate
+from jaxnlp.classify.scores import Evaluation
+from jaxnlp.classify.training import train
+from jaxnlp.errors import JaxnlpError, notify, option
+from jaxnlp.files import LabelledTexts, LabelOptions, read_labelled
+from jaxnlp.files.stored.model_folder import model_files, require_replaceable
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.labelled import as_paths
+from jaxnlp.files.writing import require_separate
+from jaxnlp.training import Callback, EarlyStopping
+
+ENOUGH_TO_SCORE = 1000  # examples
+FOLDS = 5
+PATIENT_EPOCHS = 100  # the most that a run with `patience` takes by default
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedTable:
+    """A classifier that was trained on a table, with its score on texts that it had not seen.
+
+    Attributes:
+        model: The classifier, which remembers how the table was read.
+        examples: What was read.
+        measure: "accuracy", or "micro_f1" if a text may have several labels.
+        score: That measure, or None if there were too few examples to hold any out.
+        scored: How many examples it was measured on.
+    """
+
+    model: Classifier
+    examples: LabelledTexts = dataclasses.field(repr=False)
+    measure: str
+    score: float | None
+    scored: int
+
+
+def train_table(
+    data: PathLike | Iterable[PathLike] | LabelledTexts,
+    options: LabelOptions | None = None,
+    *,
+    out: PathLike | None = None,
+    validation: PathLike | None = None,
+    patience: int | None = None,
+    callbacks: Sequence[Callback] = (),
+    **training: Any,
+) -> TrainedTable:
+    """Trains a classifier on one table or several, and returns it with a held-out score.
+
+    Args:
+        data: What `read_labelled` takes, or what it returned.
+        options: How to read the files, where they do not make that plain.
+        out: A folder to save the model as, which is checked before training.
+        validation: A file of examples that are scored after each epoch and never trained on.
+        patience: Stop when the validation accuracy has not risen for so many epochs.
+        callbacks: As for `train`.
+        **training: Further keywords for `train`.
+
+    >>> from pathlib import Path
+    >>> rows = "".join(f"{i},good {i},pos\\n{i},bad {i},neg\\n" for i in range(5))
+    >>> _ = Path("notes.csv").write_text("shop,note,mood\\n" + rows)
+    >>> trained = train_table("notes.csv", LabelOptions(text_column="note", label_column="mood"))
+    >>> evaluate_table(trained.model, "notes.csv").accuracy
+    1.0
+    """
+    if patience is not None and validation is None:
+        raise JaxnlpError(f"{option('patience')} needs {option('validation')}")
+    if isinstance(data, LabelledTexts):
+        examples, paths = data, []
+    else:
+        examples = read_labelled(paths := as_paths(data), options)
+    if out is not None:
+        require_replaceable(out)
+        require_separate(model_files(out), [*paths, validation])
+    held = read_labelled(validation, options, like=examples.reading) if validation else None
+    if patience is not None:
+        stopping = EarlyStopping(patience, monitor="validation_accuracy", mode="max")
+        callbacks = [*callbacks, stopping]
+        if training.get("epochs") is None:
+            training["epochs"] = PATIENT_EPOCHS
+
+    model = train(examples.texts, examples.labels, validation=held, callbacks=callbacks, **training)
+    model = dataclasses.replace(model, reading=dict(examples.reading))
+    measure = "micro_f1" if model.label_set.is_multiple else "accuracy"
+    if jax.process_index() > 0:  # of several hosts, the first saves and scores
+        return TrainedTable(model, examples, measure, None, 0)
+    if out is not None:
+        model.save(out)
+    if held:
+        score, scored = getattr(model.evaluate(held.texts, held.labels), measure), len(held.texts)
+    elif model.training.held_out:
+        score, scored = model.training.held_out.score, model.training.held_out.examples
+    else:
+        score, scored = _score_by_training_again(examples, measure, training)
+    return TrainedTable(model, examples, measure, score, scored)
+
+
+def _score_by_training_again(
+    examples: LabelledTexts, measure: str, training: dict[str, Any]
+) -> tuple[float | None, int]:
+    """Returns a score and its number of examples, for a run that held nothing out."""
+    texts, labels = examples
+    training = {key: value for key, value in training.items() if key != "mesh"}
+    try:
+        with jax.default_device(jax.local_devices()[0]):  # other hosts take no part
+            if len(texts) >= FOLDS * ENOUGH_TO_SCORE:  # then one split is enough
+                again = train(texts, labels, validation=ENOUGH_TO_SCORE / len(texts), **training)
+                assert again.training.held_out
+                return again.training.held_out.score, again.training.held_out.examples
+            scores = cross_validate(texts, labels, folds=min(FOLDS, len(texts)), **training).pooled
+    except JaxnlpError as error:
+        notify(f"there are too few examples for a held-out score ({error})")
+        return None, 0
+    return getattr(scores, measure), scores.examples
+
+
+def evaluate_table(
+    model: Classifier | PathLike,
+    data: PathLike | Iterable[PathLike],
+    options: LabelOptions | None = None,
+    *,
+    report: PathLike | None = None,
+) -> Evaluation:
+    """Returns a classifier's scores on labelled tables, read as its training data was.
+
+    Args:
+        model: A classifier, or the folder of one.
+        data: What `read_labelled` takes.
+        options: How to read the files, where they differ from the training data.
+        report: An .html file to write, with charts, n-grams and the most confident mistakes.
+    """
+    if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
+        raise JaxnlpError(f"the report's name must end in .html; got {report}")
+    paths = as_paths(data)
+    require_separate([report], paths)
+    classifier = open_model(model, output=report)
+    texts, labels = read_labelled(paths, options, like=classifier.reading)
+    if report is None:
+        return classifier.evaluate(texts, labels)
+    page = classifier.report(texts, labels)
+    page.save(report)
+    return page.scores
+
+
+def open_model(model: Classifier | PathLike, output: PathLike | None = None) -> Classifier:
+    """Returns the classifier, or loads it after checking that `output` is none of its files."""
+    if isinstance(model, Classifier):
+        return model
+    require_separate([output], model_files(model))
+    return Classifier.load(model)
