@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError
@@ -33,6 +34,25 @@ def leaf_at(tree: PyTree, name: str, tree_name: str) -> Any:
 def replace_leaves(tree: PyTree, new: Mapping[str, Any]) -> PyTree:
     """Returns the tree with the leaves at the given dotted paths replaced."""
     return jax.tree.map_with_path(lambda path, leaf: new.get(path_name(path), leaf), tree)
+
+
+def cast_floats(tree: PyTree, dtype: Any) -> PyTree:
+    """Returns the tree with its floating-point arrays in `dtype`; None leaves them as they are."""
+    if dtype is None:
+        return tree
+    return jax.tree.map(
+        lambda x: x.astype(dtype) if jnp.issubdtype(x.dtype, jnp.floating) else x, tree
+    )
+
+
+def is_key(leaf: Any) -> bool:
+    """Returns whether a leaf is an array of JAX's random keys."""
+    return hasattr(leaf, "dtype") and bool(jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key))
+
+
+def without_keys(tree: PyTree) -> PyTree:
+    """Returns the tree with each random key replaced by its plain integers."""
+    return jax.tree.map(lambda leaf: jax.random.key_data(leaf) if is_key(leaf) else leaf, tree)
 
 
 def checksum(tree: PyTree) -> int:

@@ -1,19 +1,23 @@
-"""The one training loop. It knows no particular model.
+"""The one training loop, which knows no particular model.
 
-Read it in this order: `loop` (fit), `step`, `objective`, `tables`, `data`.
+Read it in this order: `loop` (`fit`), `step`, `gradient`. The other modules each add one thing to
+a plain optax loop: microbatches, row-sparse updates, several steps in a dispatch, callbacks.
 """
 
-from jaxnlp.training.callbacks import Callback, EarlyStopping, HistoryFile, ProgressBar
-from jaxnlp.training.checkpoints import Checkpoints
+from jaxnlp.training.callbacks.base import Callback
+from jaxnlp.training.callbacks.checkpoints import Checkpoints
+from jaxnlp.training.callbacks.early_stopping import EarlyStopping
+from jaxnlp.training.callbacks.progress import HistoryFile, ProgressBar
+from jaxnlp.training.callbacks.validation import Validation, evaluate
 from jaxnlp.training.data import Examples, Microbatches, Source, epoch_order
+from jaxnlp.training.gradient import Weighted
 from jaxnlp.training.history import Result
 from jaxnlp.training.hosts import join_hosts
 from jaxnlp.training.loop import fit
 from jaxnlp.training.optimizers import freeze, row_adagrad, warmup_schedule
+from jaxnlp.training.sparse_rows import Table
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo, make_step
-from jaxnlp.training.tables import Table
-from jaxnlp.training.validation import Validation, evaluate
 
 __all__ = [
     "Callback",
@@ -29,6 +33,7 @@ __all__ = [
     "Table",
     "TrainState",
     "Validation",
+    "Weighted",
     "epoch_order",
     "evaluate",
     "fit",

@@ -1,25 +1,32 @@
 """Where batches come from. A step's data depends only on the seed and the step's number."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 from flax import struct
+from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.trees import PyTree, named_leaves
+from jaxnlp.trees import PyTree, checksum, named_leaves
 
 DEFAULT_BATCH_SIZE = 32
 
 
 class Microbatches(struct.PyTreeNode):
-    """Self-contained batches of one shape, stacked along a leading axis."""
+    """Self-contained batches of one shape, stacked along a leading axis.
 
-    batch: PyTree  # [microbatches, ...]; the loss sees one slice at a time
-    weights: Any  # [microbatches, *shape of the losses]; zero marks padding
-    # Set by `Examples`: how many examples are real in a microbatch that ends in padding.
+    Attributes:
+        batch: [microbatches, ...]; the loss sees one slice at a time.
+        weights: [microbatches, *shape of the losses]. Zero marks padding, whose losses are masked.
+        short_size: How many examples are real in a microbatch that ends in padding, if that is
+            always the same. The loss then never sees the padding. `Examples` sets it.
+    """
+
+    batch: PyTree
+    weights: Any
     short_size: int = struct.field(pytree_node=False, default=0)
 
     def __getitem__(self, index: Any) -> "Microbatches":
@@ -31,10 +38,10 @@ class Source(Protocol):
     """Data that is not just arrays of examples: sparse rows, blocks of text, packed windows."""
 
     def __len__(self) -> int:
-        """The number of microbatches in an epoch."""
+        """Returns the number of microbatches in an epoch."""
 
     def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
-        """Microbatches `start` to `stop - 1` of an epoch, as NumPy arrays.
+        """Returns microbatches `start` to `stop - 1` of an epoch, as NumPy arrays.
 
         Each must depend only on the seed, the epoch and its own number.
         """
@@ -42,7 +49,7 @@ class Source(Protocol):
 
 @lru_cache(maxsize=2)
 def epoch_order(seed: int, epoch: int, size: int) -> np.ndarray:
-    """The shuffled order of `size` things in one epoch."""
+    """Returns the shuffled order of `size` things in one epoch."""
     order = np.random.default_rng([seed, epoch]).permutation(size)
     order.flags.writeable = False
     return order
@@ -50,6 +57,10 @@ def epoch_order(seed: int, epoch: int, size: int) -> np.ndarray:
 
 class Examples:
     """A `Source` over a pytree of arrays whose leading axis counts examples.
+
+    >>> Examples(np.arange(3), size=2, shuffle=False).read(seed=0, epoch=0, start=0, stop=2).weights
+    array([[1., 1.],
+           [1., 0.]], dtype=float32)
 
     Args:
         arrays: The examples.
@@ -71,7 +82,15 @@ class Examples:
     def __len__(self) -> int:
         return -(-len(self._kept) // self._size)
 
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """What a resumed run must share with the first."""
+        return {
+            "the checksum of all the data": checksum((self._arrays, self._weights, self._shuffle))
+        }
+
     def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        """Returns microbatches `start` to `stop - 1` of an epoch."""
         count = len(self._kept)
         places = np.arange(start * self._size, stop * self._size).reshape(-1, self._size)
         is_real = places < count
@@ -112,6 +131,7 @@ def _example_weights(weights: ArrayLike | None, count: int) -> np.ndarray:
 
 
 def as_source(data: PyTree | Source, batch_size: int | None, microbatches: int) -> Source:
+    """Returns a `Source` as it is, and arrays as `Examples` of one microbatch's size."""
     require_count("microbatches", microbatches)
     if isinstance(data, Source):
         if batch_size is not None:
@@ -129,18 +149,33 @@ def as_source(data: PyTree | Source, batch_size: int | None, microbatches: int) 
 class StepReader:
     """Cuts a source into steps of `microbatches` each. A step never spans two epochs.
 
-    `share` says which of each step's microbatches to read, if not all.
+    Where the mesh spans several processes, each reads only its own devices' microbatches.
     """
 
-    def __init__(
-        self, source: Source, microbatches: int, seed: int, share: range | None = None
-    ) -> None:
-        self.source, self.microbatches, self.seed = source, microbatches, seed
+    def __init__(self, source: Source, microbatches: int, seed: int, mesh: Mesh | None) -> None:
+        self.source, self.microbatches, self.seed, self.mesh = source, microbatches, seed, mesh
         self.steps_per_epoch = -(-len(source) // microbatches)
-        self._share = share or range(microbatches)
+        self._share = _own_share(microbatches, mesh)
+        self._first = self._read_padded(0, 0, 1)
+        self.first_batch = self._first[0].batch
+        self.step_bytes = len(self._share) * sum(x.nbytes for x in jax.tree.leaves(self._first))
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """What must stay the same for a run to be resumed. A `Source` may add a `description`."""
+        return {
+            **getattr(self.source, "description", {}),
+            "the seed's key": self.seed,
+            "the batch size (microbatches, then their shape)": [
+                self.microbatches,
+                *self._first.weights.shape[1:],
+            ],
+            "the number of steps in an epoch": self.steps_per_epoch,
+            "the first batch's checksum": checksum(self._first),
+        }
 
     def read(self, first: int, count: int, capacity: int) -> Microbatches:
-        """Steps from `first` on, as [capacity, microbatches, ...]; `count` of them are real."""
+        """Returns `count` steps from `first` on, padded to [capacity, microbatches, ...]."""
         parts, step, each = [], first, len(self._share)
         while step < first + count:
             epoch, offset = divmod(step, self.steps_per_epoch)
@@ -167,7 +202,7 @@ class StepReader:
         return jax.tree.map(stack, *parts)
 
     def _read_padded(self, epoch: int, start: int, wanted: int) -> Microbatches:
-        """Past the epoch's end, its last microbatch is repeated with no weight."""
+        """Returns `wanted` microbatches; past the epoch's end, its last one with no weight."""
         size = len(self.source)
         first, stop = min(start, size - 1), min(start + wanted, size)
         part = self.source.read(self.seed, epoch, first, stop)
@@ -180,3 +215,14 @@ class StepReader:
             part = jax.tree.map(np.asarray, part)[np.minimum(np.arange(wanted), stop - first - 1)]
             part.weights[max(0, size - start) :] = 0
         return part
+
+
+def _own_share(microbatches: int, mesh: Mesh | None) -> range:
+    """Returns which of each step's microbatches this process has to read."""
+    if mesh is None or microbatches % mesh.size:
+        return range(microbatches)
+    mine = [
+        i for i, device in enumerate(mesh.devices) if device.process_index == jax.process_index()
+    ]
+    each = microbatches // mesh.size
+    return range(mine[0] * each, (mine[-1] + 1) * each)

@@ -9,7 +9,9 @@ HEARTBEAT_SECONDS = 30  # a process that is silent for this long ends the others
 
 
 def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
-    """Call it in every process before JAX first computes; `fit` then uses all their devices.
+    """Joins this process to the others of a run, so that `fit` uses all their devices.
+
+    Call it in every process before JAX first computes.
 
     Args:
         coordinator: "host:port" of process 0, which listens at that address alone.
@@ -33,12 +35,12 @@ def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
 
 
 def is_first_process() -> bool:
-    """The one that writes logs, checkpoints and models."""
+    """Returns whether this is the process that writes logs and models."""
     return jax.process_index() == 0
 
 
 def from_all_processes(*numbers: int) -> np.ndarray:
-    """[processes, numbers]. Every process must call it at the same point."""
+    """Returns every process's numbers, [processes, numbers]. All must call it at the same point."""
     if jax.process_count() == 1:
         return np.array([numbers])
     from jax.experimental.multihost_utils import process_allgather

@@ -1,7 +1,6 @@
-"""`fit`: read steps' data, dispatch them, and pause when a callback wants the state."""
+"""`fit`, the loop that trains every model."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import jax
@@ -9,20 +8,16 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.devices import data_parallel, replicate
-from jaxnlp.errors import JaxnlpError
-from jaxnlp.training.callbacks import Callback
-from jaxnlp.training.data import DEFAULT_BATCH_SIZE, Source, StepReader, as_source
-from jaxnlp.training.dispatch import Pace, check_ids, compile_steps
-from jaxnlp.training.finite import require_finite_losses, require_finite_params
+from jaxnlp.training.callbacks.validation import validation_callback
+from jaxnlp.training.data import Source, StepReader, as_source
+from jaxnlp.training.dispatch import Feeder, compile_steps
+from jaxnlp.training.gradient import Gradient, Loss, Objective
+from jaxnlp.training.guards import FiniteGuard, require_splittable
 from jaxnlp.training.history import Result
-from jaxnlp.training.objective import Gradient, Loss
-from jaxnlp.training.placement import own_share, place_steps
 from jaxnlp.training.run import Run
-from jaxnlp.training.state import TrainState, copy
-from jaxnlp.training.step import StepInfo
-from jaxnlp.training.tables import Table
-from jaxnlp.training.validation import Validation
-from jaxnlp.trees import PyTree, same_structure
+from jaxnlp.training.sparse_rows import Table
+from jaxnlp.training.state import TrainState, starting_state
+from jaxnlp.trees import PyTree
 
 
 def fit(
@@ -36,7 +31,7 @@ def fit(
     steps: int | None = None,
     key: jax.Array | int | None = None,
     validation: PyTree | Source | None = None,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Any] = (),
     model_state: PyTree = None,
     microbatches: int = 1,
     steps_per_dispatch: int | None = None,
@@ -46,11 +41,17 @@ def fit(
     compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Result:
-    """Trains any pytree with any loss and any optax optimizer.
+    """Trains any pytree with any loss and any optax optimizer, and returns a `Result`.
 
     `loss`, `optimizer`, `gradient`, `reduction`, `tables` and `compute_dtype` are as for
-    `make_step`. As with `jax.jit`, the compiled step is reused for the same functions, so they
-    must be pure.
+    `make_step`.
+
+    >>> import numpy as np
+    >>> def loss(mean, batch, key):
+    ...     return (batch - mean) ** 2
+    >>> result = fit(loss, 0.0, optax.sgd(0.25), np.array([1.0, 2.0, 6.0]), epochs=30)
+    >>> print(f"{result.params:.3f}")
+    3.000
 
     Args:
         params: The parameters to start from, or the `TrainState` of a run to go on with. They
@@ -61,7 +62,8 @@ def fit(
         steps: The same in steps. With both, the shorter one holds.
         key: A JAX key or a seed, for shuffling and for the loss; 0 by default.
         validation: Data to score after each epoch.
-        callbacks: Such as `EarlyStopping` and `ProgressBar`.
+        callbacks: Such as `EarlyStopping` and `ProgressBar`, or any object with one of
+            `Callback`'s hooks.
         model_state: State that the loss updates itself, such as BatchNorm's.
         microbatches: The parts of a step, run in turn or on several devices.
         steps_per_dispatch: Changes speed, never results; chosen as the run goes by default.
@@ -70,85 +72,26 @@ def fit(
     Raises:
         NonFiniteError: The loss or the parameters became NaN or infinite.
     """
-    source = as_source(data, batch_size, microbatches)
+    objective = Objective(loss, gradient, reduction, compute_dtype)
     mesh, tables = data_parallel(mesh), tuple(tables)
-    state = _starting_state(params, optimizer, key, model_state)
-    reader = StepReader(source, microbatches, state.seed, own_share(microbatches, mesh))
+    state = starting_state(params, optimizer, key, model_state)
+    reader = StepReader(as_source(data, batch_size, microbatches), microbatches, state.seed, mesh)
+    if microbatches > 1 and not isinstance(data, Source):
+        require_splittable(objective, state, reader)
     if validation is not None:
-        each = max(1, (batch_size or DEFAULT_BATCH_SIZE) // microbatches)
-        size = None if isinstance(validation, Source) else each
-        scoring = Validation(loss, validation, batch_size=size, reduction=reduction, mesh=mesh)
+        scoring = validation_callback(objective, validation, batch_size, microbatches, mesh)
         callbacks = [scoring, *callbacks]
-    run = Run(reader, int(state.step), epochs, steps, callbacks)
-    history, pace = run.history, Pace(reader, steps_per_dispatch)
-    dispatch = compile_steps(
-        loss,
-        optimizer,
-        gradient=gradient,
-        reduction=reduction,
-        tables=tables,
-        compute_dtype=compute_dtype,
-        mesh=mesh,
-    )
 
-    def receive(info: StepInfo, count: int) -> None:
-        losses = history.add(info, count)
-        require_finite_losses(losses, history.step)
-        pace.steps_finished(count)
-        for callback in callbacks:
-            callback.on_steps(history.step, losses)
+    feeder = Feeder(reader, steps_per_dispatch, state.params, checks=(loss, *tables))
+    train_steps = compile_steps(objective, optimizer, tables, mesh, state, reader.first_batch)
+    guard = FiniteGuard(optimizer, params)
 
-    def advance(state: TrainState, stop: int) -> TrainState:
-        """Runs up to a step, or until a callback wants the state."""
-        step, in_flight = history.step, []
-        while step < stop:
-            count = min(pace.steps, stop - step)
-            stack = reader.read(step, count, pace.capacity)
-            check_ids(loss, tables, state.params, stack[:count].batch)
-            state, info = dispatch(state, place_steps(stack, microbatches, mesh), count)
-            step += count
-            # Read the previous dispatch's losses only now, so that the device never waits.
-            in_flight.append((info, count))
-            if len(in_flight) > 1:
-                receive(*in_flight.pop(0))
-            if any([callback.wants_state() for callback in callbacks]):  # noqa: C419 (all are asked)
-                break
-        receive(*in_flight.pop())
-        return state
-
-    with ExitStack() as cleanup:
-        for callback in callbacks:
-            cleanup.callback(callback.close)
-            state = callback.before_start(run, state)
-        state = jax.device_put(state) if mesh is None else replicate(state, mesh)
-        for callback in callbacks:
-            callback.on_start(history.step, run.last_step)
+    with Run(reader, int(state.step), epochs, steps, callbacks, guard) as run:
+        state = replicate(run.start(state), mesh)
         while not run.is_finished:
-            pause = run.next_pause()
-            state = advance(state, pause)
-            require_finite_params(state.params, history.step)
-            if history.step == pause:
-                record = history.current_record()
-                stops = [callback.on_pause(state, record) for callback in run.due_callbacks()]
-                run.was_stopped = any(stops)
-            for callback in callbacks:
-                callback.on_state(state)
-        result = Result(state.params, state.model_state, state, history.records, history.losses)
-        for callback in callbacks:
-            result = callback.on_finish(result)
-    return result
-
-
-def _starting_state(
-    start: PyTree | TrainState,
-    optimizer: optax.GradientTransformation,
-    key: jax.Array | int | None,
-    model_state: PyTree,
-) -> TrainState:
-    if not isinstance(start, TrainState):
-        return TrainState.create(start, optimizer, 0 if key is None else key, model_state)
-    if key is not None or model_state is not None:
-        raise JaxnlpError("a TrainState brings its own key and model_state; leave them out")
-    if not same_structure(start.opt_state, jax.eval_shape(optimizer.init, start.params)):
-        raise JaxnlpError("this TrainState was made with another kind of optimizer")
-    return copy(start)
+            batches, count = feeder.read(run.step, run.next_pause)
+            state, info = train_steps(state, batches, count)
+            run.record(info, count)
+            if run.should_pause():
+                run.pause(state)
+        return run.finish(state)

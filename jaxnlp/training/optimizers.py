@@ -1,5 +1,6 @@
-"""Additions to optax: an optimizer for large tables, a safe warm-up, and freezing."""
+"""Calling optax, and additions to it: row-wise Adagrad, a safe warm-up, and freezing."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -10,14 +11,72 @@ from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.trees import PyTree, path_name
 
 
+def optimizer_update(
+    optimizer: optax.GradientTransformation,
+    grads: PyTree,
+    opt_state: optax.OptState,
+    params: PyTree,
+    *,
+    value: jax.Array,
+    value_fn: Callable[[PyTree], jax.Array],
+    grad_fn: Callable[[PyTree], PyTree],
+) -> tuple[PyTree, optax.OptState]:
+    """Returns `(updates, new_opt_state)`, passing the extra arguments that some optimizers take."""
+    extra = {"value": value, "grad": grads, "value_fn": value_fn}
+    # Line searches and SAM refuse arguments that they do not know.
+    if has_state(opt_state, "SAMState"):
+        extra = {"grad_fn": lambda params, _: grad_fn(params)}
+    if has_state(opt_state, "SophiaState"):
+        extra["obj_fn"] = value_fn
+    return optax.with_extra_args_support(optimizer).update(grads, opt_state, params, **extra)
+
+
+def descend(
+    optimizer: optax.GradientTransformation,
+    loss: Callable[[PyTree], jax.Array],
+    opt_state: optax.OptState,
+    params: PyTree,
+) -> tuple[PyTree, optax.OptState]:
+    """Returns `(updates, new_opt_state)` for a plain function of the parameters."""
+    value, grads = jax.value_and_grad(loss)(params)
+    return optimizer_update(
+        optimizer, grads, opt_state, params, value=value, value_fn=loss, grad_fn=jax.grad(loss)
+    )
+
+
+def has_state(opt_state: optax.OptState, *kinds: str) -> bool:
+    """Returns whether an optimizer's state has a part of one of the named classes."""
+
+    def matches(part: object) -> bool:
+        return type(part).__name__ in kinds
+
+    return any(map(matches, jax.tree.leaves(opt_state, is_leaf=matches)))
+
+
+def require_supported(opt_state: optax.OptState) -> None:
+    """Raises an error for an optimizer that does not take a plain gradient of the parameters."""
+    if has_state(opt_state, "LookaheadState"):
+        raise JaxnlpError(
+            "optax.lookahead keeps two sets of parameters but takes one gradient, so it cannot "
+            "train here; use its inner optimizer, or optax.contrib.schedule_free for averaging"
+        )
+    if has_state(opt_state, "DifferentiallyPrivateAggregateState"):
+        raise JaxnlpError(
+            "optax.contrib.dpsgd needs a gradient for each example, and a step has one for the "
+            "batch, so it would give no privacy; train it in a loop of your own with jax.vmap"
+        )
+
+
 class RowAdagradState(NamedTuple):
+    """The state of `row_adagrad`."""
+
     squares: PyTree  # [rows] for each parameter
 
 
 def row_adagrad(
     learning_rate: optax.ScalarOrSchedule, initial: float | PyTree = 0.1
 ) -> optax.GradientTransformation:
-    """Adagrad with one accumulator for each row, which halves a table's memory traffic.
+    """Returns Adagrad with one accumulator for each row, which halves a table's memory traffic.
 
         squares += mean(gradient ** 2 along the row)
         update = -learning_rate * gradient / sqrt(squares)
@@ -53,7 +112,10 @@ def row_adagrad(
 
 
 def warmup_schedule(peak: float, steps: int, warmup: float | int = 0.1) -> optax.Schedule:
-    """Rises in a line to `peak`, then falls in a line. Every step gets a rate above zero.
+    """Returns a schedule that rises linearly to `peak` and falls again, and is zero at no step.
+
+    >>> [round(float(warmup_schedule(1.0, steps=5, warmup=1)(step)), 2) for step in range(5)]
+    [0.5, 1.0, 0.75, 0.5, 0.25]
 
     Args:
         peak: The highest learning rate.
@@ -75,7 +137,7 @@ def warmup_schedule(peak: float, steps: int, warmup: float | int = 0.1) -> optax
 
 
 def freeze(optimizer: optax.GradientTransformation, *names: str) -> optax.GradientTransformation:
-    """Keeps the named parameters exactly as they are, weight decay included.
+    """Returns an optimizer that leaves the named parameters alone, under weight decay too.
 
     A name is a dotted path, and covers all that lies under it: "layers.0".
     """

@@ -1,82 +1,163 @@
-"""One call of `fit`, as its callbacks see it: its length, its history and when it pauses."""
+"""The bookkeeping of one call of `fit`: its length, its history, and calling its callbacks."""
 
-import zlib
-from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
-
-import jax
-import numpy as np
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.callbacks import Callback
 from jaxnlp.training.data import StepReader
-from jaxnlp.training.history import History
+from jaxnlp.training.guards import FiniteGuard
+from jaxnlp.training.history import History, Result
+from jaxnlp.training.state import TrainState
+from jaxnlp.training.step import StepInfo
+
+HOOKS = (
+    *("before_start", "on_start", "on_steps", "wants_state"),
+    *("on_pause", "on_state", "on_finish", "close"),
+)
 
 
 class Run:
+    """One call of `fit`, as a context that closes the callbacks when it ends.
+
+    Attributes:
+        reader: The run's data.
+        step: How many steps have been sent to the device.
+        last_step: The step after which the run ends, unless a callback stops it.
+        history: What the steps have measured; it lags behind `step` between pauses.
+        was_stopped: Whether a callback has stopped the run.
+    """
+
     def __init__(
         self,
         reader: StepReader,
         step: int,
         epochs: int | None,
         steps: int | None,
-        callbacks: Sequence[Callback],
+        callbacks: Sequence[Any],
+        guard: FiniteGuard,
     ) -> None:
         per_epoch, lengths = reader.steps_per_epoch, []
         for name, count, unit in (("epochs", epochs, per_epoch), ("steps", steps, 1)):
             if count is not None:
                 require_count(name, count)
                 lengths.append(count * unit)
-        self.last_step = min(lengths, default=per_epoch)
+        self.reader, self.step, self.last_step = reader, step, min(lengths, default=per_epoch)
         self.history, self.was_stopped = History(step, per_epoch), False
-        self._reader, self._callbacks = reader, callbacks
-        self._periods: list[tuple[Callback, int]] = []
-        for callback in callbacks:
-            if not isinstance(callback, Callback):
-                raise JaxnlpError(f"callbacks must be jaxnlp.training.Callback; got {callback!r}")
-            if callback.every is not None:
-                period = per_epoch if callback.every == "epoch" else callback.every
-                require_count(f"{type(callback).__name__}.every", period)
-                self._periods.append((callback, period))
+        self._callbacks, self._guard = list(callbacks), guard
+        self._periods = [_period(callback, per_epoch) for callback in self._callbacks]
+        self._in_flight = deque[tuple[StepInfo, int]]()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with ExitStack() as closing:
+            for close in self._hooks("close"):
+                closing.callback(close)
+
+    def _hooks(self, name: str) -> list[Callable[..., Any]]:
+        return [getattr(each, name) for each in self._callbacks if hasattr(each, name)]
+
+    def start(self, state: TrainState) -> TrainState:
+        """Returns the state to train from, which a callback may have taken from a checkpoint."""
+        for before_start in self._hooks("before_start"):
+            state = before_start(self, state)
+        self.step = self._paused_at = self.history.step
+        for on_start in self._hooks("on_start"):
+            on_start(self.step, self.last_step)
+        return state
 
     @property
     def is_finished(self) -> bool:
-        return self.was_stopped or self.history.step >= self.last_step
+        """Whether the last step has been sent, or a callback has stopped the run."""
+        return self.was_stopped or self.step >= self.last_step
 
+    @property
     def next_pause(self) -> int:
-        step = self.history.step
-        return min([self.last_step, *(step - step % n + n for _, n in self._periods)])
+        """The step after which a callback's `on_pause` is next due, or else the last step."""
+        step = self._paused_at
+        return min([self.last_step, *(step - step % n + n for n in self._periods if n)])
 
-    def due_callbacks(self) -> list[Callback]:
-        step = self.history.step
-        return [each for each, n in self._periods if step % n == 0 or step == self.last_step]
+    def record(self, info: StepInfo, count: int) -> None:
+        """Notes a dispatch, and reads the one before it, so that the device never waits."""
+        self.step += count
+        self._in_flight.append((info, count))
+        self._receive(keep=1)
 
-    def named_callbacks(self) -> dict[str, Callback]:
-        """By class, so that adding a progress bar to a resumed run shifts no other's memory."""
+    def _receive(self, keep: int) -> None:
+        while len(self._in_flight) > keep:
+            losses = self.history.add(*self._in_flight.popleft())
+            self._guard.check_losses(losses, self.history.step)
+            for on_steps in self._hooks("on_steps"):
+                on_steps(self.history.step, losses)
+
+    def should_pause(self) -> bool:
+        """Returns whether a callback needs the state now."""
+        wishes = [wants_state() for wants_state in self._hooks("wants_state")]
+        return any(wishes) or self.step == self.next_pause
+
+    def pause(self, state: TrainState) -> None:
+        """Waits for the device, and shows the state to the callbacks."""
+        self._receive(keep=0)
+        self._guard.check_params(state.params, self.step)
+        if self.step == self.next_pause:
+            self._call_on_pause(state)
+        self._paused_at = self.step
+        for on_state in self._hooks("on_state"):
+            on_state(state)
+
+    def _call_on_pause(self, state: TrainState) -> None:
+        is_last = self.step == self.last_step
+        due = [
+            (callback, period)
+            for callback, period in zip(self._callbacks, self._periods, strict=True)
+            if period and (is_last or self.step % period == 0)
+        ]
+        longest = self.reader.steps_per_epoch if is_last else max(period for _, period in due)
+        record = self.history.latest_record(longest)
+        own_means = {name: record[name] for name in self.history.names}
+        for callback, period in due:
+            if hasattr(callback, "on_pause"):
+                # Each sees the means since its own last pause, whatever other callbacks there are.
+                record.update(self.history.means(period, self.step))
+                self.was_stopped |= bool(callback.on_pause(state, record))
+        record.update(own_means)
+
+    def finish(self, state: TrainState) -> Result:
+        """Returns what `fit` returns, after the callbacks have had their say."""
+        self._guard.report_skipped()
+        metrics = self.history.columns()
+        losses = metrics.pop("loss")
+        result = Result(
+            state.params, state.model_state, state, self.history.records, losses, metrics
+        )
+        for on_finish in self._hooks("on_finish"):
+            result = on_finish(result)
+        return result
+
+    def named_callbacks(self) -> dict[str, Any]:
+        """Keys callbacks by class name, so that checkpointed state survives adding one."""
         seen = Counter[str]()
         named = {}
         for callback in self._callbacks:
-            seen[kind := type(callback).__name__] += 1
+            kind = type(callback).__name__
+            seen[kind] += 1
             named[f"{kind}{seen[kind]}"] = callback
         return named
 
-    @cached_property
-    def description(self) -> dict[str, Any]:
-        """What must stay the same for a run to be resumed. A `Source` may add a `description`."""
-        reader = self._reader
-        first = reader.source.read(reader.seed, 0, 0, 1)
-        checksum = 0
-        for leaf in jax.tree.leaves(first):
-            checksum = zlib.crc32(np.ascontiguousarray(leaf).tobytes(), checksum)
-        return {
-            **getattr(reader.source, "description", {}),
-            "the seed's key": reader.seed,
-            "the batch size (microbatches, then their shape)": [
-                reader.microbatches,
-                *first.weights.shape[1:],
-            ],
-            "the number of steps in an epoch": reader.steps_per_epoch,
-            "the first batch's checksum": checksum,
-        }
+
+def _period(callback: Any, steps_per_epoch: int) -> int | None:
+    """Returns the number of steps between a callback's pauses, or None if it needs none."""
+    if isinstance(callback, type) or not any(hasattr(callback, hook) for hook in HOOKS):
+        raise JaxnlpError(
+            "callbacks must be jaxnlp.training.Callback instances, or objects with one of its "
+            f"hooks ({', '.join(HOOKS)}); got {callback!r}"
+        )
+    every = getattr(callback, "every", "epoch" if hasattr(callback, "on_pause") else None)
+    if every is None:
+        return None
+    period = steps_per_epoch if every == "epoch" else every
+    require_count(f"{type(callback).__name__}.every", period)
+    return int(period)

@@ -10,17 +10,26 @@ import optax
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.trees import PyTree, named_leaves
+from jaxnlp.training.optimizers import require_supported
+from jaxnlp.trees import PyTree, is_key, named_leaves, same_structure
 
 
 class TrainState(struct.PyTreeNode):
-    """The step, the key, the parameters and the optimizer's state; each step donates it."""
+    """Everything that changes from step to step, as one pytree. Each step donates its arrays.
 
-    step: jax.Array  # updates made so far
-    key: jax.Array  # never advanced: each step folds its own number in
+    Attributes:
+        step: The number of updates made so far.
+        key: The run's random key. It is never advanced: each step folds its own number in.
+        params: The parameters.
+        opt_state: The optimizer's state.
+        model_state: What is carried along but not trained, such as BatchNorm's statistics.
+    """
+
+    step: jax.Array
+    key: jax.Array
     params: PyTree
     opt_state: optax.OptState
-    model_state: PyTree = None  # carried along but not trained, such as BatchNorm's statistics
+    model_state: PyTree = None
 
     @classmethod
     def create(
@@ -30,7 +39,7 @@ class TrainState(struct.PyTreeNode):
         key: Any = 0,
         model_state: PyTree = None,
     ) -> "TrainState":
-        """Starts a run from copies, so that donating the state leaves the arguments usable."""
+        """Returns the state at step 0. It holds copies, so the arguments stay usable."""
         if not jax.tree.leaves(params):
             raise JaxnlpError("params holds no arrays to train")
         for name, leaf in named_leaves(params).items():
@@ -43,7 +52,9 @@ class TrainState(struct.PyTreeNode):
         if np.ndim(key) == 0 and not isinstance(key, jax.Array):
             require_count("the seed", key, minimum=0)
             key = np.int64(key)  # made a key in the same compiled call
-        return _initial_state(params, optimizer, key, model_state)
+        state = _initial_state(params, optimizer.init, key, model_state)
+        require_supported(state.opt_state)
+        return state
 
     @property
     def seed(self) -> int:
@@ -51,18 +62,34 @@ class TrainState(struct.PyTreeNode):
         return int.from_bytes(np.asarray(jax.random.key_data(self.key)).tobytes(), "little")
 
 
+def starting_state(
+    start: PyTree | TrainState,
+    optimizer: optax.GradientTransformation,
+    key: jax.Array | int | None,
+    model_state: PyTree,
+) -> TrainState:
+    """Returns a state that a run may donate, from parameters or from an earlier run's state."""
+    if not isinstance(start, TrainState):
+        return TrainState.create(start, optimizer, 0 if key is None else key, model_state)
+    if key is not None or model_state is not None:
+        raise JaxnlpError("a TrainState brings its own key and model_state; leave them out")
+    if not same_structure(start.opt_state, jax.eval_shape(optimizer.init, start.params)):
+        raise JaxnlpError("this TrainState was made with another kind of optimizer")
+    return copy(start)
+
+
 @jax.jit
 def copy(tree: PyTree) -> PyTree:
-    """Fresh buffers. Weak types are dropped, or the second step would compile again."""
+    """Returns fresh buffers. Weak types are dropped, or the second step would compile again."""
     return jax.tree.map(lambda x: x.astype(x.dtype) if x.weak_type else jnp.copy(x), tree)
 
 
-@partial(jax.jit, static_argnames="optimizer")
+@partial(jax.jit, static_argnames="init")
 def _initial_state(
-    params: PyTree, optimizer: optax.GradientTransformation, key: Any, model_state: PyTree
+    params: PyTree, init: optax.TransformInitFn, key: Any, model_state: PyTree
 ) -> TrainState:
-    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+    if not is_key(key):
         key = jax.random.wrap_key_data(key) if key.ndim else jax.random.key(key)
     params = copy(params)
     step = jnp.zeros((), jnp.int32)
-    return copy(TrainState(step, key, params, optimizer.init(params), model_state))
+    return copy(TrainState(step, key, params, init(params), model_state))

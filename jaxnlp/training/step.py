@@ -1,4 +1,4 @@
-"""One update of the parameters: the only place where an optimizer is called."""
+"""One update of the parameters."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,26 +10,39 @@ from flax import struct
 from jax.sharding import Mesh
 
 from jaxnlp.devices import data_parallel
-from jaxnlp.errors import require_choice
+from jaxnlp.training.accumulate import accumulate
 from jaxnlp.training.data import Microbatches
-from jaxnlp.training.devices import add_up, per_unit_weight
-from jaxnlp.training.objective import Gradient, Loss, Objective, Sums
+from jaxnlp.training.gradient import Gradient, Loss, Objective, Sums
+from jaxnlp.training.optimizers import optimizer_update
+from jaxnlp.training.sparse_checks import checked_gather
+from jaxnlp.training.sparse_rows import Table
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.tables import Table, shrink
 from jaxnlp.trees import PyTree
 
 
 class StepInfo(struct.PyTreeNode):
-    """What a step measured before its update, as weighted means over its examples."""
+    """What a step measured before its update.
+
+    Attributes:
+        loss: The weighted mean of the losses.
+        metrics: The weighted mean of each of the loss's metrics.
+        weight: The losses' total weight, such as the number of examples.
+        metric_weights: The same for each metric.
+        ignored_weights: Above zero if a scalar loss met examples of different weights.
+    """
 
     loss: jax.Array
     metrics: dict[str, jax.Array]
-    weight: jax.Array  # the examples' total weight
+    weight: jax.Array
+    metric_weights: dict[str, jax.Array] = struct.field(default_factory=dict)
+    ignored_weights: jax.Array | None = None
 
     @classmethod
     def from_sums(cls, sums: Sums) -> "StepInfo":
-        mean = partial(per_unit_weight, weight=sums.weight)
-        return cls(mean(sums.loss), jax.tree.map(mean, sums.metrics), sums.weight)
+        """Returns the means of the sums."""
+        means = {name: metric.mean for name, metric in sums.metrics.items()}
+        weights = {name: metric.weight for name, metric in sums.metrics.items()}
+        return cls(sums.loss.mean, means, sums.loss.weight, weights, sums.ignored_weights)
 
 
 Step: TypeAlias = Callable[[TrainState, PyTree], tuple[TrainState, StepInfo]]
@@ -45,60 +58,74 @@ def make_step(
     compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Step:
-    """Builds the compiled `step(state, batch) -> (state, info)`, which donates its state.
+    """Returns the compiled `step(state, batch) -> (state, info)`, which donates its state.
 
     `batch` is what the loss takes, or several such with example weights, as `Microbatches`.
 
+    >>> optimizer = optax.sgd(0.25)
+    >>> step = make_step(lambda mean, batch, key: (batch - mean) ** 2, optimizer)
+    >>> state, info = step(TrainState.create(0.0, optimizer), jax.numpy.array([1.0, 3.0]))
+    >>> print(info.loss, state.params)
+    5.0 1.0
+
     Args:
-        loss: `loss(params, batch, key)` gives one loss for each example or a scalar for the
-            batch, alone or as `(losses, metrics)`. If the state has a `model_state`, that is a
-            fourth argument, and the result is `(losses, metrics, new_model_state)`.
+        loss: `loss(params, batch, key)` gives one loss for each example, a scalar for the batch or
+            `Weighted` losses, alone or as `(losses, metrics)`. If the state has a `model_state`,
+            that is a fourth argument, and the result is `(losses, metrics, new_model_state)`.
         optimizer: Any optax optimizer. It is offered `value`, `grad` and `value_fn`.
         gradient: Replaces `jax.grad`: `gradient(params, batch, key, d_losses)` is the gradient
             of `sum(d_losses * losses)`.
         reduction: Whether to descend the weighted "mean" or "sum" of the losses.
         tables: The parameters to update row-sparsely.
-        compute_dtype: Such as "bfloat16": the loss gets the parameters and the batch's floats in
-            it, while the parameters, the gradients and the optimizer keep their own precision.
+        compute_dtype: Such as "bfloat16": the loss gets the parameters in it, while the gradients
+            and the optimizer keep their own precision. The batch is left as it is.
         mesh: The devices that share each step's work.
     """
-    require_choice("reduction", reduction, ("mean", "sum"))
     objective = Objective(loss, gradient, reduction, compute_dtype)
-    update = optax.with_extra_args_support(optimizer).update
     mesh = None if mesh is None else data_parallel(mesh)
+    return jax.jit(partial(step, objective, optimizer, tuple(tables), mesh), donate_argnums=0)
 
-    def dense_step(state: TrainState, microbatches: Microbatches) -> tuple[TrainState, StepInfo]:
-        key = jax.random.fold_in(state.key, state.step)
 
-        def measure(params: PyTree, *, grad: bool) -> tuple[Sums, PyTree]:
-            sums_of_one = partial(objective.sums, grad=grad)
-            return add_up(sums_of_one, params, state.model_state, microbatches, key, mesh)
+def step(
+    objective: Objective,
+    optimizer: optax.GradientTransformation,
+    tables: tuple[Table, ...],
+    mesh: Mesh | None,
+    state: TrainState,
+    batch: PyTree,
+) -> tuple[TrainState, StepInfo]:
+    """Returns the state after one update. With tables, the dense step runs on the rows in use."""
+    if not isinstance(batch, Microbatches):
+        batch = Microbatches(batch, weights=None)[None]
+    if not tables:
+        return _dense_step(objective, optimizer, mesh, state, batch)
+    rows, batch, scatter_back = checked_gather(objective, optimizer, tables, state, batch)
+    rows, info = _dense_step(objective, optimizer, mesh, rows, batch)
+    return scatter_back(rows), info
 
-        sums, model_state = measure(state.params, grad=True)
 
-        def reduce(total: jax.Array) -> jax.Array:
-            return per_unit_weight(total, sums.weight) if reduction == "mean" else total
+def _dense_step(
+    objective: Objective,
+    optimizer: optax.GradientTransformation,
+    mesh: Mesh | None,
+    state: TrainState,
+    microbatches: Microbatches,
+) -> tuple[TrainState, StepInfo]:
+    key = jax.random.fold_in(state.key, state.step)
 
-        grads = jax.tree.map(reduce, sums.grads)
-        updates, opt_state = update(
-            grads,
-            state.opt_state,
-            state.params,
-            value=reduce(sums.loss),
-            grad=grads,
-            value_fn=lambda params: reduce(measure(params, grad=False)[0].loss),
-        )
-        params = optax.apply_updates(state.params, updates)
-        new_state = TrainState(state.step + 1, state.key, params, opt_state, model_state)
-        return new_state, StepInfo.from_sums(sums)
+    def measure(params: PyTree, *, grad: bool) -> tuple[Sums, PyTree, PyTree]:
+        return accumulate(objective, params, state.model_state, microbatches, key, mesh, grad=grad)
 
-    def step(state: TrainState, batch: PyTree) -> tuple[TrainState, StepInfo]:
-        if not isinstance(batch, Microbatches):
-            batch = Microbatches(batch, weights=None)[None]
-        if not tables:
-            return dense_step(state, batch)
-        rows, renumbered, restore = shrink(state, batch.batch, tables, optimizer)
-        rows, info = dense_step(rows, batch.replace(batch=renumbered))
-        return restore(rows), info
-
-    return jax.jit(step, donate_argnums=0)
+    sums, grads, model_state = measure(state.params, grad=True)
+    updates, opt_state = optimizer_update(
+        optimizer,
+        grads,
+        state.opt_state,
+        state.params,
+        value=objective.reduce(sums),
+        value_fn=lambda params: objective.reduce(measure(params, grad=False)[0]),
+        grad_fn=lambda params: measure(params, grad=True)[1],
+    )
+    params = optax.apply_updates(state.params, updates)
+    new_state = TrainState(state.step + 1, state.key, params, opt_state, model_state)
+    return new_state, StepInfo.from_sums(sums)

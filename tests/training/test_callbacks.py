@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import optax
 import pytest
@@ -5,6 +7,7 @@ import pytest
 import jaxnlp
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.training import Callback, EarlyStopping, ProgressBar, Validation
+from tests.training.problems import noisy, regression
 
 STEP_BY_ONE = optax.sgd(1.0)
 
@@ -60,3 +63,32 @@ def test_the_progress_bar_shows_only_on_a_terminal(terminal, capsys, monkeypatch
     out, err = capsys.readouterr()
     assert out == ""
     assert ("Climbing" in err and "10/10" in err) if terminal else err == ""
+
+
+class Watch:
+    def __init__(self, every):
+        self.every, self.losses = every, []
+
+    def on_pause(self, state, record):
+        self.losses.append(record["loss"])
+
+
+@pytest.mark.parametrize("every", [1, 3, 16])
+def test_watching_a_run_changes_neither_its_end_nor_its_epochs_records(every):
+    params, data = regression(64)
+
+    def stopped(*watchers):
+        callbacks = [*watchers, EarlyStopping(3, monitor="loss")]
+        options = {"batch_size": 8, "epochs": 50, "callbacks": callbacks}
+        return jaxnlp.fit(noisy, params, optax.sgd(0.1), data, **options)
+
+    alone, watched = stopped(), stopped(watch := Watch(every))
+    assert watched.state.step == alone.state.step < 400
+    assert [record for record in watched.history if record["step"] % 8 == 0] == alone.history
+    np.testing.assert_allclose(watch.losses[1], alone.losses[every : 2 * every].mean())
+
+
+def test_a_callback_needs_only_the_hook_that_it_uses():
+    seen = []
+    run(SimpleNamespace(on_steps=lambda step, losses: seen.extend(losses)))
+    assert seen == list(range(0, -10, -1))

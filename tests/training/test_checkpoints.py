@@ -14,7 +14,8 @@ import pytest
 import jaxnlp
 from jaxnlp import classify, embed, qa
 from jaxnlp.errors import FileError, JaxnlpError, NonFiniteError
-from jaxnlp.training import Callback, Checkpoints, snapshots
+from jaxnlp.training import Callback, Checkpoints
+from jaxnlp.training.callbacks import checkpoint_files as snapshots
 from tests.embed.corpora import topic_lines
 from tests.qa import tiny
 from tests.samples import topic_texts

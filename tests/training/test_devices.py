@@ -87,8 +87,8 @@ def test_all_the_devices_are_used_unless_one_is_made_the_default():
 
 def test_bfloat16_computes_while_the_parameters_stay_float32():
     def loss(params, batch, key):
-        assert params["w"].dtype == batch["x"].dtype == jnp.bfloat16
-        return problems.squared(params, batch, key)
+        assert (params["w"].dtype, batch["x"].dtype) == (jnp.bfloat16, jnp.float32)
+        return problems.squared(params, batch | {"x": batch["x"].astype(jnp.bfloat16)}, key)
 
     params, data = problems.regression()
     half = jaxnlp.fit(loss, params, ADAGRAD, data, epochs=9, compute_dtype="bfloat16")

@@ -1,3 +1,5 @@
+import dataclasses
+
 import chex
 import flax.linen as nn
 import jax
@@ -127,18 +129,44 @@ def test_the_callers_parameters_stay_usable_even_when_leaves_are_shared():
     assert not np.array_equal(result.params["w"], shared)
 
 
-def test_a_second_run_and_later_dispatches_compile_nothing():
+def test_a_second_run_and_later_dispatches_compile_nothing(caplog):
     params, data = regression(100)
-    params, traces = {**params, "b": 0.0}, []
+
+    def compiles(**length):
+        caplog.clear()
+        with jax.log_compiles():
+            jaxnlp.fit(loss, {**params, "b": 0.0}, SGD, data, batch_size=8, **length)
+        return "Compiling" in caplog.text
 
     def loss(*args):
-        traces.append(1)
         return squared(*args)
 
-    jaxnlp.fit(loss, params, SGD, data, batch_size=8, steps=1)
-    first = len(traces)
-    jaxnlp.fit(loss, params, SGD, data, batch_size=8, epochs=9)
-    assert len(traces) == first
+    assert (compiles(steps=1), compiles(epochs=9)) == (True, False)
+
+
+@dataclasses.dataclass
+class Scaled:
+    scale: float
+
+    def __call__(self, params, batch, key):
+        return self.scale * params * batch
+
+
+def test_a_loss_that_has_changed_since_the_last_run_is_compiled_again():
+    settings, unhashable = {"scale": 1.0, "array": np.ones(2)}, Scaled(1.0)
+
+    def closure(params, batch, key):
+        return settings["scale"] * params * batch * settings["array"]
+
+    def moved(loss):
+        result = jaxnlp.fit(loss, 0.0, SGD, np.ones(2), validation=np.ones(2))
+        return -10 * result.params, -10 * result.history[0]["validation_loss"]
+
+    np.testing.assert_allclose([moved(closure), moved(unhashable)], [(1, 1), (1, 1)])
+    settings["scale"] = unhashable.scale = 2.0
+    np.testing.assert_allclose([moved(closure), moved(unhashable)], [(2, 4), (2, 4)])
+    settings["array"] = np.full(2, 2.0)
+    np.testing.assert_allclose(moved(closure), (4, 16))
 
 
 class Watch(Callback):
@@ -202,7 +230,7 @@ def test_batch_norm_statistics_see_no_padding():
     expected = 0.25 * x[:8].mean(0) + 0.5 * x[8:].mean(0)
     np.testing.assert_allclose(in_turn.model_state["batch_stats"]["mean"], expected, rtol=1e-5)
     at_once = jaxnlp.fit(loss, variables["params"], SGD, source, model_state=stats, microbatches=2)
-    np.testing.assert_allclose(at_once.model_state["batch_stats"]["mean"], x.mean(0) / 2, rtol=1e-5)
+    np.testing.assert_allclose(at_once.model_state["batch_stats"]["mean"], expected, rtol=1e-5)
 
 
 def test_a_gradient_function_replaces_autodiff():

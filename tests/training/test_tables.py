@@ -1,4 +1,7 @@
+import re
+
 import chex
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -6,10 +9,12 @@ import pytest
 
 import jaxnlp
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.training import Examples, Table, row_adagrad
+from jaxnlp.models import embedding
+from jaxnlp.training import Examples, Table, TrainState, make_step, row_adagrad
 from tests.training.problems import lookup_loss, lookup_problem
 
 TABLE = Table("table", "ids")
+SGD = optax.sgd(0.1)
 OPTIMIZERS = {
     "sgd": optax.sgd(optax.linear_schedule(0.1, 0.01, 20)),
     "adagrad": optax.adagrad(0.1),
@@ -113,3 +118,89 @@ def test_the_parameters_may_be_a_bare_table():
     ids = np.array([1, 1, 2])
     result = jaxnlp.fit(loss, jnp.ones(4), optax.sgd(0.3), ids, tables=[Table("", "")])
     np.testing.assert_allclose(result.params, [1, 0.6, 0.8, 1], rtol=1e-6)
+
+
+def masked_mean(lookup, is_real):
+    def loss(table, ids, key):
+        real = is_real(table, ids)[..., None]
+        return ((jnp.where(real, lookup(table, ids), 0).sum(1) / real.sum(1) - 1) ** 2).sum(-1)
+
+    return loss
+
+
+def brackets(table, ids):
+    return table[ids]
+
+
+def take(table, ids):
+    return jnp.take(table, ids, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("padding", "loss"),
+    [
+        (-1, masked_mean(brackets, lambda table, ids: ids != -1)),
+        (-100, masked_mean(take, lambda table, ids: ids >= 0)),
+        (0, masked_mean(take, lambda table, ids: ids > 0)),
+        (499, masked_mean(brackets, lambda table, ids: ids != 499)),
+        (250, masked_mean(lambda table, ids: take(table, ids) + 0, lambda table, ids: ids != 250)),
+        (500, masked_mean(brackets, lambda table, ids: ids < len(table))),
+        (499, lambda table, ids, key: embedding.mean(embedding.Embedding(table), ids).sum(1) ** 2),
+        (499, lambda table, ids, key: (take(table, ids).sum(2) * (ids != 499)).sum(1) ** 2),
+    ],
+)
+def test_masking_the_padding_by_its_id_equals_the_dense_step(padding, loss):
+    rng = np.random.default_rng(0)
+    table, ids = rng.normal(size=(500, 2)), rng.integers(1, 30, (8, 3))
+    ids[::2, 1:] = padding
+    dense = jaxnlp.fit(loss, table, SGD, ids, batch_size=4)
+    sparse = jaxnlp.fit(loss, table, SGD, ids, batch_size=4, tables=[Table("", "", padding)])
+    np.testing.assert_allclose(sparse.losses, dense.losses, rtol=1e-5)
+    np.testing.assert_allclose(sparse.params, dense.params, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda table, ids, key: (table[ids].sum(-1) * jnp.linspace(1, 2, 500)[ids]).sum(1),
+        lambda table, ids, key: (table[ids].sum(-1) * (ids != 0)).sum(1),
+        lambda table, ids, key: table[ids].sum((1, 2)) + (table**2).sum(),
+        lambda table, ids, key: jax.nn.logsumexp(table[ids].sum(1) @ table.T, -1),
+        lambda table, ids, key: embedding.mean(embedding.Embedding(table), ids).sum(1),
+    ],
+    ids=["weights by id", "undeclared padding", "a penalty", "tied outputs", "unknown words"],
+)
+def test_any_other_use_of_the_ids_or_the_table_is_refused(loss):
+    table, ids, tables = np.zeros((500, 2)), np.ones((4, 3), int), [Table("", "")]
+    with pytest.raises(JaxnlpError, match=r"must read a table only as table.ids."):
+        jaxnlp.fit(loss, table, SGD, ids, tables=tables)
+    with pytest.raises(JaxnlpError, match=r"must read a table only as table.ids."):
+        make_step(loss, SGD, tables=tables)(TrainState.create(table, SGD), ids)
+
+
+@pytest.mark.parametrize("verify", [False, True])
+def test_the_examples_that_pad_a_batch_lose_no_distinct_row_its_update(verify):
+    table = Table("", "", distinct=True, verify=verify)
+    result = jaxnlp.fit(
+        lambda table, ids, key: table[ids],
+        np.zeros(6),
+        SGD,
+        np.arange(6),
+        batch_size=4,
+        tables=[table],
+    )
+    np.testing.assert_allclose(np.sort(result.params), [-0.05] * 2 + [-0.025] * 4)
+
+
+@pytest.mark.parametrize("rows", [50, 10_000_000])
+def test_a_step_has_no_scatter_whose_order_matters_and_no_work_for_every_row(rows):
+    state = jax.eval_shape(lambda: TrainState.create(jnp.zeros((rows, 2)), SGD))
+    tables = [Table("", "", verify=False)]
+    step = make_step(lambda table, ids, key: table[ids].sum(1), SGD, tables=tables)
+    program = str(jax.make_jaxpr(step)(state, np.zeros(16, np.int32)))
+    # The one scatter that overwrites without a promise of unique indices writes the rows back.
+    overwrites = re.findall(
+        r"(\w+)\[[\d,]*\] = scatter\[[^=]*.*?unique_indices=(\w+)", program, re.S
+    )
+    assert [dtype for dtype, is_unique in overwrites if is_unique == "False"] == ["f32"]
+    assert (f"i32[{rows + 1}]" in program) == (rows == 50)

@@ -62,12 +62,18 @@ def _is_key(leaf: Any) -> bool:
 
 
 def save(folder: Path, run: Run, state: TrainState) -> None:
-    memories = {name: callback.memory() for name, callback in run.named_callbacks().items()}
-    arrays = _on_host({"state": state, "losses": run.history.losses, "callbacks": memories})
+    memories = {
+        name: each.memory()
+        for name, each in run.named_callbacks().items()
+        if hasattr(each, "memory")
+    }
+    arrays = _on_host(
+        {"state": state, "measurements": run.history.measurements, "callbacks": memories}
+    )
     fields = {
         "format_version": FORMAT_VERSION,
-        "description": run.description,
-        "history": run.history.memory(),
+        "description": run.reader.description,
+        "history": {"step": run.step, "names": run.history.names, "records": run.history.records},
         "was_stopped": run.was_stopped,
         "arrays": {name: [array.shape, str(array.dtype)] for name, array in arrays.items()},
     }
@@ -171,10 +177,24 @@ def load_state(folder: Path, step: int, like: TrainState) -> TrainState:
 def load_run(folder: Path, step: int, run: Run, like: TrainState) -> TrainState:
     """Gives the history and the callbacks their memories back too."""
     with _reading(folder, step) as fields:
-        _require_same(folder, fields["description"], json.loads(json.dumps(run.description)))
+        saved, now = fields["description"], json.loads(json.dumps(run.reader.description))
+        # A check that is newer than the checkpoint has nothing to compare with.
+        _require_same(
+            folder, saved, {k: v for k, v in now.items() if k in saved or k == "the recipe"}
+        )
         arrays = _arrays(folder, step, fields)
         state = _as_state(folder, arrays, like)
-        run.history.recall(fields["history"], arrays["losses"])
+        history = fields["history"]
+        if "losses" in arrays:
+            arrays["measurements"] = np.stack(
+                [arrays["losses"], np.ones_like(arrays["losses"])], 1
+            )[..., None]
+        run.history.restore(
+            history["step"],
+            history.get("names", ["loss"]),
+            arrays["measurements"],
+            history["records"],
+        )
         run.was_stopped = fields["was_stopped"]
         for name, callback in run.named_callbacks().items():
             if memory := _under(f"callbacks.{name}.", arrays):

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from jaxnlp.errors import JaxnlpError, notify, require_choice, require_count, require_number
 from jaxnlp.files.streams import PathLike
-from jaxnlp.training import snapshots
-from jaxnlp.training.callbacks import Callback
+from jaxnlp.training.callbacks import checkpoint_files as snapshots
+from jaxnlp.training.callbacks.base import Callback
 from jaxnlp.training.history import Record, Result
 from jaxnlp.training.hosts import from_all_processes, is_first_process
 from jaxnlp.training.run import Run

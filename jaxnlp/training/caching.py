@@ -1,0 +1,63 @@
+"""Reusing a compiled function from one call of `fit` to the next, while that is safe."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import jax
+
+from jaxnlp.training.gradient import Objective
+from jaxnlp.trees import PyTree, checksum, without_keys
+
+Compiled = TypeVar("Compiled")
+
+
+def reuse_compiled(
+    build: Callable[..., Compiled], objective: Objective, arguments: PyTree, *options: Any
+) -> Compiled:
+    """Returns `build(objective, *options)`, or what it gave before if the loss is still the same.
+
+    A loss may read a global variable or an attribute that has changed since, so a user's is traced
+    again on `arguments`, its `(params, model_state, batch)`. That is far quicker than compiling.
+    """
+    module = getattr(without_partial(objective.loss), "__module__", None) or ""
+    fingerprint = None if module.startswith("jaxnlp.") else _fingerprint(objective, arguments)
+    settings = map(_Key, (*vars(objective).values(), *options))
+    holder = _holder(build, fingerprint, *settings)
+    if not holder:
+        holder.append(build(objective, *options))
+    return holder[0]
+
+
+@lru_cache(maxsize=32)
+def _holder(*key: Hashable) -> list[Any]:
+    return []
+
+
+def _fingerprint(objective: Objective, arguments: PyTree) -> Hashable:
+    traced = jax.make_jaxpr(lambda *args: objective.call(*args, jax.random.key(0)))(*arguments)
+    return hash(str(traced)), checksum(without_keys(traced.consts))
+
+
+class _Key:
+    """Makes anything a cache's key. What cannot be hashed counts by its identity."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value  # kept alive, so that its identity is not reused
+        try:
+            self._key: Hashable = (hash(value), value)
+        except TypeError:
+            self._key = id(value)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Key) and self._key == other._key
+
+
+def without_partial(function: Any) -> Any:
+    """Returns the function under any `functools.partial`."""
+    while isinstance(function, partial):
+        function = function.func
+    return function

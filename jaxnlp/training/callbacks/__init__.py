@@ -1,0 +1,1 @@
+"""Ways to watch and steer a run without changing the loop."""
