@@ -199,8 +199,11 @@ def reason(error: Exception) -> str:
 
 
 @contextmanager
-def input_file(path: PathLike, encoding: str | None = None) -> Iterator[InputFile]:
+def input_file(path: PathLike | InputFile, encoding: str | None = None) -> Iterator[InputFile]:
     """Opens a path, or `-` for standard input. A pipe is first copied to a temporary file."""
+    if isinstance(path, InputFile):
+        yield path
+        return
     name = os.fspath(path)
     if name != "-" and not Path(name).exists():
         raise FileError(f"{name} does not exist")

@@ -23,12 +23,16 @@ for command in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
     endless = gzip.compress(b"x" * (1 << 24), 1) * 200
     (tmp_path / "line.csv.gz").write_bytes(gzip.compress(b"text,label\n") + endless)
     (tmp_path / "line.jsonl.gz").write_bytes(gzip.compress(b'{"text": "') + endless)
     (tmp_path / "vectors.gz").write_bytes(gzip.compress(b"a 1 2\n") + endless)
+    (tmp_path / "book.xlsx.gz").write_bytes(gzip.compress(b"PK\x03\x04") + endless)
+    rows = gzip.compress(b"some words,a\n" * (1 << 20), 1) * 200
+    (tmp_path / "quote.csv.gz").write_bytes(gzip.compress(b'text,label\n"open,a\n') + rows)
     (tmp_path / "deep.json").write_text("[" * 1_000_000)
     (tmp_path / "header.bin").write_bytes(b"99999999 99999\nword \0\0\0\0")
     (tmp_path / "labels.csv").write_text(
@@ -46,6 +50,8 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
         "classify train deep.json --out m": "nested too deeply",
         "classify train labels.csv --out m": "past the limit",
         "classify train book.xlsx --out m": "unpacks to more than",
+        "classify train book.xlsx.gz --out m": "unpacks to more than",
+        "classify train quote.csv.gz --out m": "not closed",
         "classify predict big text": "newer jaxnlp",
         "embed neighbors vectors.gz a": "longer than",
         "embed neighbors header.bin a": "cut short",
@@ -60,5 +66,6 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
         check=False,
     )
     assert done.returncode == 0, done.stderr
-    for message, line in zip(refusals.values(), done.stderr.splitlines(), strict=True):
+    errors = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
+    for message, line in zip(refusals.values(), errors, strict=True):
         assert message in line

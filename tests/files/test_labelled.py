@@ -8,12 +8,12 @@ import warnings
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
 from jaxnlp.errors import FileError, JaxnlpWarning
-from jaxnlp.files import LabelOptions, read_labelled, streams
+from jaxnlp.files import read_labelled, streams
+from tests.files.tables import workbook
 from tests.samples import random_texts
 
 CLEAN = ["great, really", "awful", "so nice"], ["pos", "neg", "pos"]
@@ -21,26 +21,6 @@ RECORDS = [{"text": text, "label": label} for text, label in zip(*CLEAN, strict=
 CSV = 'text,label\n"great, really",pos\nawful,neg\nso nice,pos\n'
 TSV = "great, really\tpos\nawful\tneg\nso nice\tpos\n"
 JSONL = "".join(json.dumps(record) + "\n" for record in RECORDS)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_labelled(tmp_path / name, LabelOptions(**options))
-
-    return read
-
-
-def workbook(**sheets):
-    book, stream = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(stream)
-    return stream.getvalue()
 
 
 SHEET = [["text", "label"], *zip(*CLEAN, strict=True)]
@@ -77,6 +57,13 @@ SAME_AS_CLEAN = {
     **{f"{o}.json": pd.DataFrame(RECORDS).to_json(orient=o) for o in ("columns", "index", "split")},
     "lists.json": json.dumps({"text": CLEAN[0], "label": CLEAN[1]}),
     "fasttext.train": "__label__pos great, really\n\nawful __label__neg\n__label__pos\tso nice",
+    "nested.json": json.dumps({"bot": {"name": "x", "examples": RECORDS, "synonyms": []}}),
+    "pairs.json": json.dumps(list(zip(*CLEAN, strict=True))),
+    "by_id.json": json.dumps({f"id{i}": record for i, record in enumerate(RECORDS)}),
+    "schema.json": pd.DataFrame(RECORDS).to_json(orient="table"),
+    "unnamed.csv": pd.DataFrame(zip(*CLEAN, strict=True)).to_csv(index=False),
+    "worded.tsv": f"Ticket text\tIssue type\n{TSV}",
+    "book.xlsx.gz": gzip.compress(workbook(S=SHEET)),
     "book.xlsx": workbook(
         About=[["Notes"], ["none"]], Data=[["Title"], [], *([None, *r] for r in SHEET)]
     ),
@@ -168,6 +155,7 @@ def test_long_fields_and_line_breaks_load_whole(read):
         ("~{ab~} C+AGE-", "ascii"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::jaxnlp.errors.JaxnlpWarning")
 def test_no_byte_is_dropped_or_replaced(text, encoding, read):
     assert read(f'text,label\nfine,a\n"{text}",b\n'.encode(encoding)).texts[1] == text
 
@@ -208,7 +196,7 @@ def test_a_bad_row_is_named_or_skipped_and_counted(name, content, message, read)
         ("d.csv", "", "is empty"),
         ("d.csv", "text,label\n", "no rows of data"),
         ("d.csv", CSV + '"open, never closed,pos\n', "line 5: a quoted field is not closed"),
-        ("d.csv", "a,b,c\nx y,y,z\n", "columns are 'a', 'b', 'c'. Choose one with `text_column="),
+        ("d.csv", "a,b,c\nx y,p,4\n", "columns are 'a', 'b', 'c'. Choose one with `text_column="),
         ("d.csv", "text,stars,shop\nx,1,z\n", "Choose one with `label_column="),
         ("d.csv", "text,label,label\nx,y,z\n", "Choose one with `label_column="),
         ("d.csv.gz", gzip.compress(CSV.encode())[:-9], "cannot read"),

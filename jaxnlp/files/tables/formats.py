@@ -44,7 +44,11 @@ _FOREIGN: list[tuple[str, bytes, tuple[str, ...]]] = [
 
 @contextmanager
 def open_table(
-    path: PathLike, options: TableOptions, *, labelled: bool, earlier: Reading | None = None
+    path: PathLike | InputFile,
+    options: TableOptions,
+    *,
+    labelled: bool,
+    earlier: Reading | None = None,
 ) -> Iterator[Table]:
     """Opens a file, a folder or `-` as a table.
 
@@ -128,6 +132,9 @@ def _detect_format(
         return by_name
     if labelled or options.separator or options.text_column or options.header:
         return "csv"
+    words = re.findall(r"\w+", fold(re.split("[\r\n]", start[:2000])[0]))
+    if not earlier.columns and TEXT_NAMES.isdisjoint(words):  # spares prose the search for a table
+        return "lines"
     return "csv" if _has_columns(source, options, earlier) else "lines"
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from jaxnlp.errors import FileError, notify, option, some_of
 from jaxnlp.files.tables import headers
+from jaxnlp.files.tables.names import USUAL_NAMES, fold
 from jaxnlp.files.tables.options import Reading, TableOptions
 from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table, cell_text
 
@@ -123,18 +124,21 @@ def find_layout(grid: Iterable[GridRow], options: TableOptions, earlier: Reading
     named = Layout(_unique(first), cells, line, recognised, evenness, len(head), titles=start)
     if options.header:
         return named
-    if recognised:
+    if recognised == 2 or (recognised and size == 1):
         return _check_titles(named, rows)
     if size == 1:
         return numbered
 
     below = rows[start + 1 :] + [_as_text(cells) for _, cells in islice(filled, LONG_HEAD_ROWS)]
+    again = headers.recurring(first, below)
+    if recognised and USUAL_NAMES.isdisjoint(map(fold, again)):  # else the name is a rare label
+        return _check_titles(named, rows)
     verdict = headers.is_header(first, below)
     if verdict is not None:
         return named if verdict else numbered
     if earlier.header is False and numbered.names == earlier.columns:
         return numbered
-    if not headers.recurring(first, below) and headers.reads_as_names(first, below, options):
+    if not again and headers.reads_as_names(first, below, options):
         return replace(named, note=f"{line}: taking {some_of(first)} as the header")
     doubt = (
         f"{line}: cannot tell whether {some_of(first)} is a header or a row of data; "

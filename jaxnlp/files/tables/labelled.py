@@ -13,7 +13,14 @@ from jaxnlp.files.tables.columns import choose_columns
 from jaxnlp.files.tables.examples import LabelledTexts, Source
 from jaxnlp.files.tables.formats import open_table
 from jaxnlp.files.tables.headers import are_single_words
-from jaxnlp.files.tables.labels import Cell, interpret, label_cell, label_cells, merge_case
+from jaxnlp.files.tables.labels import (
+    Cell,
+    interpret,
+    label_cell,
+    label_cells,
+    merge_case,
+    report_lookalikes,
+)
 from jaxnlp.files.tables.names import LABEL_NAMES, TEXT_NAMES, are_flags, fold
 from jaxnlp.files.tables.options import LabelOptions, Reading
 from jaxnlp.files.tables.table import Table, joined_text, value_at
@@ -61,6 +68,7 @@ def read_labelled(
         meanings = {cell: _as_tuple(each) for cell, each in meanings.items()}
     for file in files:
         file.drop_bad_rows(meanings, counts, options)
+    report_lookalikes(meanings.values())
 
     texts = list(chain.from_iterable(file.texts for file in files))
     labels: list[Any] = [meanings[cell] for file in files for cell in file.cells]
@@ -192,12 +200,12 @@ class _File:
         columns = some_of(self.label_columns)
         for index in compress(range(len(self.cells)), map(doubtful.__contains__, self.cells)):
             cell = self.cells[index]
-            if cell is None:
+            if meanings[cell] is None:
                 form = "0 or 1" if len(self.label_columns) > 1 else "a label or a list of labels"
                 yield index, "without a label", f"{columns} must hold {form}"
             elif meanings[cell] == "":
                 yield index, "without a label", f"no label in {columns}"
-            elif index and self._may_be_header(index, str(cell)):
+            elif (index or header is None) and self._may_be_header(index, str(cell)):
                 text = self.texts[index]
                 named = fold(text) in TEXT_NAMES, fold(str(cell)) in LABEL_NAMES
                 cause = f"{text!r} and {cell!r} seem to be a header among the rows"

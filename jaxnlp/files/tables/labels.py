@@ -15,12 +15,12 @@ from jaxnlp.files.tables.table import cell_text
 # One label, a tuple of any number, "" for a blank cell, or None for a cell that holds no labels.
 Cell: TypeAlias = str | tuple[str, ...] | None
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"""{_QUOTED}|-?[\d.]+(?![^\s,])|[^,\s][^,]*""")
+_QUOTED = r"""u?'(?:[^'\\]|\\.)*'|u?"(?:[^"\\]|\\.)*\""""
+_ITEM = re.compile(rf"{_QUOTED}|-?[\d.]+(?=[\s\d.-]*(?:,|$))|[^,\s][^,]*")
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(.*\)", re.DOTALL)
 # As Python, NumPy, JSON and PostgreSQL write lists. A label such as "[deleted]" is none.
 _CLEARLY_A_LIST = re.compile(
-    r"""\[(\s*(['"].*|[-\d\s.]*)|.*,.*)\]|\{.*,.*\}|[({]['"].*""", re.DOTALL
+    r"""[\[({]\s*u?['"].*[\])}]|[\[{][^,]*,.*[\]}]|\[[-\d\s.]*\]""", re.DOTALL
 )
 
 
@@ -61,7 +61,7 @@ def interpret(cells: Collection[Cell], separator: str | None, source: str) -> di
         if isinstance(cell, str):
             cell = texts[cell]
             if has_lists and _BRACKETED.fullmatch(cell):
-                cell = tuple(map(_unquote, _ITEM.findall(cell[1:-1])))
+                cell = _parse_list(cell)
             elif separator:
                 cell = tuple(cell.split(separator))
         return tuple(filter(None, map(_tidy, cell))) if isinstance(cell, tuple) else cell
@@ -77,6 +77,14 @@ def _tidy(label: str) -> str:
     return unicodedata.normalize("NFC", label).replace("\xa0", " ").strip(" \t\r\n\0\u200b\ufeff")
 
 
+def _parse_list(text: str) -> Cell:
+    """Returns the items between two brackets, or None if they are not plain values."""
+    items = _ITEM.findall(text[1:-1])
+    if any(item.startswith(("[", "{", "(", ":")) for item in items):
+        return None
+    return tuple(map(_unquote, items))
+
+
 def _unquote(item: str) -> str:
     if re.fullmatch(_QUOTED, item):
         with suppress(SyntaxError, ValueError):
@@ -86,7 +94,8 @@ def _unquote(item: str) -> str:
 
 def _refuse_joined(labels: Collection[str], source: str) -> None:
     """Raises if many labels with some character in them are other labels, joined by it."""
-    for separator in "|;,#+/&\n ":
+    characters = set().union(*labels)
+    for separator in filter(characters.__contains__, "|;,#+/&\n "):
         split = {label: list(filter(None, map(_tidy, label.split(separator)))) for label in labels}
         joined = {label: parts for label, parts in split.items() if len(parts) > 1}
         # A phrase shares words with others by chance, so there each part must be a label itself.
@@ -113,6 +122,14 @@ def _refuse_vectors(lists: Sequence[tuple[str, ...]], source: str) -> None:
             f"{source}: the labels are vectors of 0 and 1, which name no label; save each place "
             "in a column of its own, or list the labels that apply"
         )
+
+
+def report_lookalikes(labels: Collection[Cell]) -> None:
+    """Notes labels that are another but for a full stop or the width of their letters."""
+    names = {name for each in labels for name in ([each] if isinstance(each, str) else each or ())}
+    plain = {name: unicodedata.normalize("NFKC", name).rstrip(".") for name in sorted(names)}
+    if alike := {name: other for name, other in plain.items() if name != other and other in names}:
+        notify(f"keeping the labels {some_of(alike)} apart from {some_of(alike.values())}")
 
 
 def merge_case(labels: list[Any]) -> list[Any]:

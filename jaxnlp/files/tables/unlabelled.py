@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.streams import PathLike
+from jaxnlp.files.streams import InputFile, PathLike
 from jaxnlp.files.tables.columns import choose_text_columns
 from jaxnlp.files.tables.formats import open_table
 from jaxnlp.files.tables.options import Reading, TableOptions
@@ -16,7 +16,7 @@ _BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 4 << 20
 
 @contextmanager
 def open_texts(
-    source: PathLike | tuple[str, ...],
+    source: PathLike | InputFile | tuple[str, ...],
     options: TableOptions | None = None,
     like: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Table, list[str]]]:
