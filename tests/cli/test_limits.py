@@ -43,7 +43,7 @@ def test_input_past_each_limit_is_refused_under_a_cap_on_memory(tmp_path):
         book.filelist[0].file_size = 3 << 30
     tiny.write_checkpoint(tmp_path / "wide", hidden_size=4_000_000, num_hidden_layers=900)
     (tmp_path / "big").mkdir()
-    (tmp_path / "big/model.json").write_text(json.dumps({"format": "jaxnlp", "format_version": 2}))
+    (tmp_path / "big/model.json").write_text(json.dumps({"format": "jaxnlp", "format_version": 99}))
     refusals = {
         "classify train line.csv.gz --out m": "longer than the limit",
         "classify train line.jsonl.gz --out m": "longer than the limit",

@@ -100,6 +100,12 @@ def test_rows_that_start_with_numbers_have_no_header(tmp_path):
     assert texts_of(tmp_path / "d.csv") == TEXTS
 
 
+def test_a_column_of_dates_is_not_taken_for_the_texts(tmp_path):
+    (tmp_path / "d.csv").write_text("id,label,day\n1,a,2024-01-05\n")
+    with pytest.raises(FileError, match="which column holds the texts"):
+        texts_of(tmp_path / "d.csv")
+
+
 @pytest.mark.parametrize("header", ["text,label", "tweet,polarity", "blurb,mood"])
 @pytest.mark.parametrize("above", [3, 12, 300])
 def test_a_header_sorted_into_the_rows_is_named_by_its_line(header, above, read):
@@ -214,9 +220,9 @@ def test_a_reading_settles_what_a_later_file_leaves_open(read, tmp_path):
     like = json.loads(json.dumps(like))
     assert read(content.lower(), like=like) == (["short"], [["a", "b"]])
     assert read(content, like=like, text_column="Comment").texts == ["long"]
-    with pytest.raises(FileError, match="texts were in 'Summary'"):
+    with pytest.raises(FileError, match="texts from 'Summary' as before"):
         read("Comment,Kind\nlong,a\n", like=like)
-    with pytest.warns(JaxnlpWarning, match="texts were in 'Summary'"):
+    with pytest.warns(JaxnlpWarning, match="texts from 'Summary' as before"):
         assert read("text,Kind\nother,\n", like=like) == (["other"], [[]])
     (tmp_path / "piped").write_text(content)
     assert texts_of(tmp_path / "piped", like) == ["short"]

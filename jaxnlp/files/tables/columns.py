@@ -45,7 +45,7 @@ def choose_text_columns(table: Table, options: TableOptions, earlier: Reading) -
         return texts
     if not (texts := _by_name(table, "text", taken=())):
         texts = [name for name in _candidates(table, ()) if fold(name) not in LABEL_NAMES]
-        if len(texts) > 1:
+        if len(table.columns) > 1:
             texts = [name for name in texts if not are_numbers(table.sample(name))]
         if len(texts) != 1:
             raise _unclear(table, "text")
@@ -105,7 +105,7 @@ def _compare(
     """Reports a choice that is not the earlier one, and refuses a column passed over then."""
     if not (wanted and table.header and earlier.header):
         return
-    lack = f"{table.name}: the {role}s were in {some_of(wanted)} before, but cannot be here"
+    lack = f"{table.name}: cannot take the {role}s from {some_of(wanted)} as before"
     if fold(found[0]) in map(fold, earlier.columns):
         raise FileError(f"{lack}; {_listing(table)}. Choose one with {option(f'{role}_column')}")
     notify(f"{lack}; taking them from {found[0]!r}")

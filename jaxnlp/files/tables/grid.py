@@ -15,6 +15,7 @@ from jaxnlp.files.tables.table import HEAD_ROWS, Row, Table, cell_text
 GridRow: TypeAlias = tuple[int, Sequence[Any]]  # a line or row number, and the cells
 
 LONG_HEAD_ROWS = 10 * HEAD_ROWS  # enough for a label to come again, among hundreds
+_FENCE = ["```"]  # the end of a table pasted from Markdown
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Layout:
         size, first = len(self.names), self.first_line + (self.header is not None)
         unseen = 0  # blank rows that show only if something follows them
         for line, cells in grid:
-            if line < first or cells == ["```"]:  # the end of a table pasted from Markdown
+            if line < first or cells == _FENCE:
                 continue
             is_blank = is_empty(cells)
             if is_blank and not (can_shift and cells):
@@ -85,7 +86,7 @@ class Layout:
                         f"{found} fields where the table has {size}; a text that holds the "
                         "separator needs quotation marks around it"
                     )
-            yield Row(line, dict(zip(names, cells, strict=False)), fault, filler)
+            yield Row(line, dict(zip(names, cells)), fault, filler)  # noqa: B905 (it is slower)
 
 
 def is_empty(cells: Sequence[Any]) -> bool:

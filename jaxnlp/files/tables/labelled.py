@@ -54,12 +54,14 @@ def read_labelled(
     >>> print(examples.place(0))
     mail.csv, line 2
     """
-    options, reading = options or LabelOptions(), Reading.from_dict(like)
+    options, earlier = options or LabelOptions(), Reading.from_dict(like)
     files: list[_File] = []
     for each in as_paths(path):
-        with open_table(each, options, labelled=True, earlier=reading) as table:
-            files.append(_File.read(table, options, reading))
-        reading = files[0].remember(options, reading)
+        with open_table(each, options, labelled=True, earlier=earlier) as table:
+            files.append(_File.read(table, options, earlier))
+        reading = files[0].remember(options, earlier)
+        if not like:  # later files are read as the first was
+            earlier = reading
 
     counts = Counter(chain.from_iterable(file.cells for file in files))
     meanings = interpret(counts, reading.label_separator, ", ".join(f.table.name for f in files))
@@ -141,9 +143,10 @@ class _File:
                 self.texts.append(text)
                 if len(labels) > 1:
                     self.cells.append(label_cells({n: value_at(cells, n) for n in labels}, flags))
+                elif isinstance(cell := cells.get(labels[0]), str):
+                    self.cells.append(cell)
                 else:
-                    cell = value_at(cells, labels[0])
-                    self.cells.append(cell if isinstance(cell, str) else label_cell(cell))
+                    self.cells.append(label_cell(value_at(cells, labels[0])))
 
     def remember(self, options: LabelOptions, earlier: Reading) -> Reading:
         """Returns how this table was read, with the earlier options where none were given."""

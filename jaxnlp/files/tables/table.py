@@ -79,14 +79,14 @@ def value_at(value: Any, path: str) -> Any:
     >>> value_at({"data": {"tags": ["a", "b"]}}, "data.tags.1")
     'b'
     """
-    if isinstance(value, list):
-        value = dict(zip(map(str, range(len(value))), value, strict=True))
-    if not isinstance(value, dict):
-        return None
-    if path in value:
+    if isinstance(value, dict) and path in value:
         return value[path]
     key, _, rest = path.partition(".")
-    return value_at(value.get(key), rest) if rest else None
+    if rest:
+        return value_at(value_at(value, key), rest)
+    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        return value[int(key)]
+    return None
 
 
 def cell_text(value: Any) -> str | None:
@@ -105,6 +105,7 @@ def cell_text(value: Any) -> str | None:
 def joined_text(cells: dict[str, Any], columns: list[str]) -> str | None:
     """Returns a row's texts in these columns, one to a line, or None if it has none."""
     if len(columns) == 1:
-        return cell_text(value_at(cells, columns[0]))
+        cell = cells.get(columns[0])  # nearly always a string, and this runs for every row
+        return cell if isinstance(cell, str) else cell_text(value_at(cells, columns[0]))
     texts = [cell_text(value_at(cells, name)) for name in columns]
     return None if texts.count(None) == len(texts) else "\n".join(filter(None, texts))

@@ -12,6 +12,7 @@ from jaxnlp.files.tables.options import Reading, TableOptions
 from jaxnlp.files.tables.table import Row, Table, joined_text, value_at
 
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 4 << 20
+_NOT_TEXT = list, dict, bytes
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def blocks_of_texts(table: Table, columns: list[str]) -> Iterator[tuple[Sequence
         if row.fault:
             raise FileError(f"{table.place(row)}: {row.fault}")
         for name in columns:
-            if isinstance(value_at(row.cells, name), list | dict | bytes):
+            if isinstance(value_at(row.cells, name), _NOT_TEXT):
                 raise FileError(f"{table.place(row)}: {name!r} is not text")
         rows.append(row)
         texts.append("" if row.filler else joined_text(row.cells, columns) or "")
