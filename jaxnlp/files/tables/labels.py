@@ -6,6 +6,7 @@ from ast import literal_eval
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from jaxnlp.errors import FileError, notify, option, some_of
@@ -73,6 +74,7 @@ def interpret(cells: Collection[Cell], separator: str | None, source: str) -> di
     return meanings
 
 
+@lru_cache(maxsize=1 << 14)
 def _tidy(label: str) -> str:
     return unicodedata.normalize("NFC", label).replace("\xa0", " ").strip(" \t\r\n\0\u200b\ufeff")
 
