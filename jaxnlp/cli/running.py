@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
@@ -17,8 +16,15 @@ if TYPE_CHECKING:
     from jaxnlp.training import Callback
 
 
+def given(**options: Any) -> dict[str, Any]:
+    """Returns the options that are not None, so that the others keep their function's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 @dataclasses.dataclass(frozen=True)
 class Session:
+    """What a training command passes on to its task's `train`."""
+
     callbacks: list["Callback"]
     options: dict[str, Any]  # further keywords for a task's `train`
     is_first: bool  # of the processes; only that one saves and reports
@@ -31,8 +37,9 @@ class Running:
 
     Attributes:
         resume: Go on from the latest checkpoint, if there is one.
-        checkpoints: A folder to keep them in. By default they go beside the output, every ten
-            minutes and when the run is interrupted, and are deleted when it ends well.
+        checkpoints: A folder to keep them in. By default they go beside the output (or into it,
+            if it is a volume), every ten minutes and when the run is interrupted, and are deleted
+            when it ends well.
         checkpoint_every: Also save one every so many steps.
         history: A JSON Lines file for the history.
         microbatches: The parts of a step; a multiple of the number of devices keeps them all busy.
@@ -54,41 +61,33 @@ class Running:
 
     @contextmanager
     def session(self, out: str, inputs: Iterable[str | None] = ()) -> Iterator[Session]:
-        """Checks the outputs against the inputs, and yields a run to train and save within."""
+        """Joins any other hosts, and yields a `training_session` to train and save within."""
         from jax.errors import JaxRuntimeError
 
-        from jaxnlp.files.stored.model_folder import model_files, require_replaceable
-        from jaxnlp.files.writing import require_separate
-        from jaxnlp.training import Checkpoints, HistoryFile, ProgressBar, hosts
+        from jaxnlp.training import hosts, training_session
 
-        require_replaceable(out)
         if self.coordinator and self.processes is not None and self.process_id is not None:
             hosts.join_hosts(self.coordinator, self.processes, self.process_id)
         elif (self.coordinator, self.processes, self.process_id) != (None, None, None):
             raise JaxnlpError("--coordinator, --processes and --process-id go together")
-        is_kept = self.checkpoints is not None
-        folder = self.checkpoints or f"{Path(out).resolve()}.checkpoints"
-        require_separate([out, folder, self.history])
-        # A model may replace its earlier self.
-        others = [path for path in inputs if path and Path(path).resolve() != Path(out).resolve()]
-        read = [file for path in others for file in model_files(path)]
-        require_separate([*model_files(out), folder, self.history], read)
-        saver = Checkpoints(
-            folder, resume=self.resume, every=self.checkpoint_every, for_recovery=not is_kept
+        options = given(
+            microbatches=self.microbatches, compute_dtype="bfloat16" if self.bfloat16 else None
         )
-        callbacks = [ProgressBar(), saver, *([HistoryFile(self.history)] if self.history else [])]
-        options = {
-            "microbatches": self.microbatches,
-            "compute_dtype": "bfloat16" if self.bfloat16 else None,
-        }
-        options = {name: value for name, value in options.items() if value is not None}
-        try:
-            yield Session(callbacks, options, hosts.is_first_process())
-        except (JaxRuntimeError, ValueError) as error:
-            if not self.coordinator:
-                raise
-            tell(f"error: {str(error).partition(chr(10))[0]}; --resume goes on from a checkpoint")
-            sys.stderr.flush()
-            os._exit(1)  # an ordinary exit would wait for the other processes
-        if not is_kept and hosts.is_first_process():
-            saver.remove()
+        with training_session(
+            out,
+            inputs,
+            resume=self.resume,
+            checkpoints=self.checkpoints,
+            checkpoint_every=self.checkpoint_every,
+            history=self.history,
+        ) as callbacks:
+            try:
+                yield Session(callbacks, options, hosts.is_first_process())
+            except (JaxRuntimeError, ValueError) as error:
+                if not self.coordinator:
+                    raise
+                tell(
+                    f"error: {str(error).partition(chr(10))[0]}; --resume goes on from a checkpoint"
+                )
+                sys.stderr.flush()
+                os._exit(1)  # an ordinary exit would wait for the other processes

@@ -59,7 +59,9 @@ def _with_linked_files(inputs: Iterable[PathLike | None]) -> Iterator[tuple[str,
         if Path(path).is_dir():
             with input_file(path) as folder:
                 files = [file.path for file in files_under(folder)]
-            linked = {parent for parent in {file.parent for file in files} if parent.is_symlink()}
+            folders = {file.parent for file in files}
+            folders |= {up for each in folders for up in each.parents if up.is_relative_to(path)}
+            linked = {each for each in folders if each.is_symlink()}
             linked |= {file for file in files if file.is_symlink() or file.stat().st_nlink > 1}
             yield from ((str(each), each) for each in sorted(linked))
 

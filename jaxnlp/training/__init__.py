@@ -15,6 +15,7 @@ from jaxnlp.training.history import Result
 from jaxnlp.training.hosts import join_hosts
 from jaxnlp.training.loop import fit
 from jaxnlp.training.optimizers import freeze, row_adagrad, warmup_schedule
+from jaxnlp.training.session import training_session
 from jaxnlp.training.sparse_rows import Table
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo, make_step
@@ -41,5 +42,6 @@ __all__ = [
     "join_hosts",
     "make_step",
     "row_adagrad",
+    "training_session",
     "warmup_schedule",
 ]
