@@ -111,10 +111,13 @@ ONES = np.ones((3, 2), "f4")
         ("999999999999 300\n", "the limits are"),
         ("99999999 99999\na \0", "entry 1: the file is cut short"),
         ("text,label\na,b\n", "line 1: not a file of word vectors"),
-        ("", "not a file of word vectors"),
+        ("", "is empty"),
+        ("a 1 2\rb 3 4\r", "CR alone"),
         (binary([b"a", b"b", b"c"], ONES)[:-3], "entry 3: the file is cut short"),
         (binary([b"a", b"b", b"c"], ONES).replace(b"3 2", b"2 2"), "entry 3: one more"),
         (binary([b"a", b"caf\xc3", b"c"], ONES), "entry 2: the word b'caf.xc3'.*lenient"),
+        (binary([b"a", b"new york", b"c"], ONES), "entry 3: this entry is out of step"),
+        (b"\x80\x04\x95", "pickle.*gensim"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "fastText model; load its .vec"),
     ],
     ids=lambda value: str(value)[:20],
@@ -148,3 +151,39 @@ def test_a_mangled_file_gives_finite_vectors_or_a_clear_error(name, load):
             continue
         assert len(vectors.words) == len(vectors.matrix)
         assert np.isfinite(vectors.matrix).all()
+
+
+@pytest.mark.parametrize("header", ["", "2 3\n", "2\t3\n"])
+@pytest.mark.parametrize("rows", ["cat\t1 0 5\ndog\t0 1 5\n", "cat\t1\t0\t5\t\ndog\t0\t1\t5\t\n"])
+def test_tabs_part_fields_as_spaces_do(header, rows, load):
+    vectors = load(header + rows)
+    assert (vectors.words, vectors.matrix.tolist()) == (("cat", "dog"), [[1, 0, 5], [0, 1, 5]])
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("blank", [b"", b" "])
+@pytest.mark.parametrize("layout", ["text", "glove", "binary"])
+def test_a_blank_word_is_named_or_skipped_on_request(layout, blank, place, load):
+    words, rows = [b"cat", b"dog"], [[1, 0], [0, 1]]
+    words.insert(place, blank)
+    rows.insert(place, [0.5, 0.5])
+    text = b"".join(b"%s %.1f %.1f\n" % (word, *row) for word, row in zip(words, rows, strict=True))
+    content = {"text": b"3 2\n" + text, "glove": text, "binary": binary(words, np.float32(rows))}
+    with pytest.raises(FileError, match=rf"{place + 1 + (layout == 'text')}: .* blank.*lenient"):
+        load(content[layout])
+    with pytest.warns(JaxnlpWarning, match="skipped 1 entries"):
+        vectors = load(content[layout], lenient=True)
+    assert (vectors.words, vectors.matrix.tolist()) == (("cat", "dog"), [[1, 0], [0, 1]])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("is_whole_model", [False, True])
+def test_the_advice_for_a_pickle_of_gensims_works(is_whole_model, tmp_path, monkeypatch):
+    gensim = pytest.importorskip("gensim")
+    monkeypatch.chdir(tmp_path)
+    model = gensim.models.Word2Vec([["cat", "dog"]], vector_size=4, min_count=1)
+    (model if is_whole_model else model.wv).save("saved.model")
+    with pytest.raises(FileError, match="pickle") as refusal:
+        embed.load("saved.model")
+    exec(str(refusal.value).partition("there: ")[2], {"gensim": gensim, "path": "saved.model"})
+    np.testing.assert_array_equal(embed.load("vectors.bin")["cat"], model.wv["cat"])

@@ -1,4 +1,4 @@
-"""Writing the formats that `vector_reading` describes."""
+"""Writing word vectors in word2vec's text and binary formats, and in GloVe's."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from jaxnlp.errors import FileError, require_choice, some_of
+from jaxnlp.errors import FileError, option, require_choice, some_of
 from jaxnlp.files.streams import PathLike, format_suffix
 from jaxnlp.files.writing import write_bytes
 
@@ -24,6 +24,7 @@ def write_vectors(
     format: VectorFormat | None,
     space: str | None,
 ) -> None:
+    """Writes words and their vectors [words, dim], with the options of `Vectors.export`."""
     format = format or ("binary" if format_suffix(path) == ".bin" else "text")
     require_choice("format", format, get_args(VectorFormat))
     encoded = _encode(words, space)
@@ -42,6 +43,7 @@ def write_vectors(
 
 
 def _encode(words: Sequence[str], space: str | None) -> list[bytes]:
+    """Returns the words as UTF-8, with `space` in place of any white space in them."""
     if space is not None:
         words = [_SPACES.sub(lambda _: space, word) for word in words]
         if clashes := [word for word, count in Counter(words).items() if count > 1]:
@@ -51,6 +53,6 @@ def _encode(words: Sequence[str], space: str | None) -> list[bytes]:
     if unfit := [word for word in words if not word or _SPACES.search(word)]:
         raise FileError(
             f"these formats cannot hold a word with a space: {some_of(unfit)}; "
-            "set the space option to what should replace it, such as _"
+            f"say what should replace it, as with {option('space', '_')}"
         )
     return [word.encode("utf-8", "backslashreplace") for word in words]
