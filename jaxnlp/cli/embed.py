@@ -1,13 +1,16 @@
-"""`jaxnlp embed ...`"""
+"""The `jaxnlp embed` commands, which train word vectors and use them."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from cyclopts import App, Group, Parameter
 
-from jaxnlp.cli.output import Json, show, show_json, tell
-from jaxnlp.cli.running import Running
+from jaxnlp.cli.inputs import Reading, text_source
+from jaxnlp.cli.output import Flag, Json, show, show_json, tell
+from jaxnlp.cli.running import Running, given
+from jaxnlp.files import TableOptions
 from jaxnlp.files.tables.output import printable
+from jaxnlp.files.writing import require_separate
 
 if TYPE_CHECKING:
     from jaxnlp.embed import Vectors
@@ -18,6 +21,10 @@ app = App(
     "MODEL is a saved folder, or a word2vec, GloVe or fastText .vec file.",
 )
 
+Top: TypeAlias = Annotated[
+    int | None, Parameter(alias=("-k", "--top"), help="How many words to list; 10 by default.")
+]
+
 
 @Parameter(name="*", group=Group("Reading a file of vectors", sort_key=2))
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,19 +33,26 @@ class Loading:
 
     Attributes:
         limit: Read only so many words.
-        encoding: Of the words.
-        lenient: Keep words that are not in that encoding, with their bad bytes marked.
+        encoding: Of the words; utf-8 by default.
+        lenient: Keep words that are not in that encoding, with their bad bytes marked, and skip
+            blank ones.
     """
 
     limit: int | None = None
-    encoding: str = "utf-8"
-    lenient: Annotated[bool, Parameter(negative=())] = False
+    encoding: str | None = None
+    lenient: Flag = False
 
 
 def _load(model: str, loading: Loading | None) -> "Vectors":
     from jaxnlp import embed
 
-    return embed.load(model, **dataclasses.asdict(loading or Loading()))
+    return embed.load(model, **given(**dataclasses.asdict(loading or Loading())))
+
+
+def _require_separate(out: str, model: str) -> None:
+    from jaxnlp.files.stored.model_folder import model_files
+
+    require_separate([out], model_files(model))
 
 
 def _as_json(found: list[tuple[str, float]]) -> list[dict[str, object]]:
@@ -55,62 +69,59 @@ def train(
     /,
     *,
     out: str,
-    method: Literal["skipgram", "cbow"] = "skipgram",
+    method: Literal["skipgram", "cbow"] | None = None,
     dim: int | None = None,
-    window: int = 5,
+    window: int | None = None,
     epochs: int | None = None,
-    negatives: int = 5,
-    min_count: int = 5,
+    negatives: int | None = None,
+    min_count: int | None = None,
     sample: float | None = None,
     tokenized: bool | None = None,
     lowercase: bool | None = None,
-    encoding: str | None = None,
     start_from: str | None = None,
-    batch_size: int = 2048,
-    seed: int = 0,
+    batch_size: int | None = None,
+    seed: int | None = None,
     json: Json = False,
+    reading: Reading = None,
     running: Running | None = None,
 ) -> None:
     """Train vectors with word2vec, and save them.
 
     Args:
-        corpus: A text file, compressed or not, a folder of them, or - for standard input.
+        corpus: A text file or a table of texts, a folder of them, or - for standard input.
         out: The folder to save the vectors as.
-        method: Skip-gram is better for rare words, and CBOW is faster.
+        method: Skip-gram is better for rare words, and CBOW is faster; skipgram by default.
         dim: The size of a vector; 100 by default.
-        window: How far a word's context reaches, within its line.
+        window: How far a word's context reaches, within its line; 5 by default.
         epochs: Passes over the corpus; more by default for a small one.
-        negatives: Noise words for each true pair.
-        min_count: Rarer words get no vector.
+        negatives: Noise words for each true pair; 5 by default.
+        min_count: Rarer words get no vector; 5 by default.
         sample: Words more frequent than about this are skipped at random.
         tokenized: Split at white space only, and keep the words as they are.
         lowercase: Ignore letter case; the default, unless the text is tokenized.
-        encoding: Of the corpus; detected by default.
         start_from: Vectors to go on training.
-        batch_size: Words in a microbatch.
-        seed: The same seed gives the same vectors on a CPU.
+        batch_size: Words in a microbatch; 2048 by default.
+        seed: The same seed gives the same vectors on a CPU; 0 by default.
     """
     from jaxnlp import embed
 
+    options = given(
+        method=method,
+        dim=dim,
+        window=window,
+        epochs=epochs,
+        negatives=negatives,
+        min_count=min_count,
+        sample=sample,
+        tokenized=tokenized,
+        lowercase=lowercase,
+        start_from=start_from,
+        batch_size=batch_size,
+        seed=seed,
+        **dataclasses.asdict(reading or TableOptions()),
+    )
     with (running or Running()).session(out, [corpus, start_from]) as session:
-        vectors = embed.train(
-            corpus,
-            method=method,
-            dim=dim,
-            window=window,
-            epochs=epochs,
-            negatives=negatives,
-            min_count=min_count,
-            sample=sample,
-            tokenized=tokenized,
-            lowercase=lowercase,
-            encoding=encoding,
-            start_from=embed.load(start_from) if start_from else None,
-            batch_size=batch_size,
-            seed=seed,
-            callbacks=session.callbacks,
-            **session.options,
-        )
+        vectors = embed.train(corpus, callbacks=session.callbacks, **options, **session.options)
         if not session.is_first:
             return
         vectors.save(out)
@@ -125,13 +136,13 @@ def neighbors(
     word: str,
     /,
     *more: str,
-    k: Annotated[int, Parameter(alias=("-k", "--top"))] = 10,
+    k: Top = None,
     json: Json = False,
     loading: Loading | None = None,
 ) -> None:
     """List the k words nearest to each word, with their cosines."""
     words = [word, *more]
-    found = dict(zip(words, _load(model, loading).neighbors(words, k), strict=True))
+    found = dict(zip(words, _load(model, loading).neighbors(words, **given(k=k)), strict=True))
     if not more:
         show_json(_as_json(found[word])) if json else show(_as_lines(found[word]))
     elif json:
@@ -148,12 +159,12 @@ def analogy(
     c: str,
     /,
     *,
-    k: Annotated[int, Parameter(alias=("-k", "--top"))] = 10,
+    k: Top = None,
     json: Json = False,
     loading: Loading | None = None,
 ) -> None:
     """A is to B as C is to what? List the k best answers."""
-    found = _load(model, loading).analogy(a, b, c, k)
+    found = _load(model, loading).analogy(a, b, c, **given(k=k))
     show_json(_as_json(found)) if json else show(_as_lines(found))
 
 
@@ -181,9 +192,10 @@ def text_vectors(
     /,
     *texts: str,
     input: str | None = None,
-    text_column: str | None = None,
+    limit: int | None = None,
+    lenient: Flag = False,
     json: Json = False,
-    loading: Loading | None = None,
+    reading: Reading = None,
 ) -> None:
     """Print a line for each text: the mean of its words' vectors.
 
@@ -191,14 +203,15 @@ def text_vectors(
         model: The vectors.
         texts: The texts. Without any and without --input, standard input is read.
         input: A table, a file with a text on each line, a folder, or - for standard input.
-        text_column: The table's column of texts.
+        limit: Read only so many words of a file of vectors.
+        lenient: Keep its words that are not UTF-8, and skip blank ones.
     """
-    from jaxnlp.cli.inputs import text_source
-    from jaxnlp.files import TableOptions
     from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
 
-    source, vectors = text_source(texts, input), _load(model, loading)
-    with open_texts(source, TableOptions(text_column=text_column)) as (table, column):
+    source = text_source(texts, input)
+    require_separate(["-"], [source] if isinstance(source, str) else [])
+    vectors = _load(model, Loading(limit=limit, lenient=lenient))
+    with open_texts(source, reading) as (table, column):
         for _, block in blocks_of_texts(table, column):
             for row in vectors.text_vectors(block).tolist():
                 show_json(row) if json else print(" ".join(f"{value:.7g}" for value in row))
@@ -220,7 +233,7 @@ def evaluate(
 
 @app.command(sort_key=7)
 def plot(
-    model: str, /, *words: str, out: str, around: int = 0, loading: Loading | None = None
+    model: str, /, *words: str, out: str, around: int | None = None, loading: Loading | None = None
 ) -> None:
     """Draw a map of some words, or of the 100 commonest.
 
@@ -230,9 +243,8 @@ def plot(
         out: A .png or .svg file.
         around: Also draw this many neighbours of each word.
     """
-    vectors = _load(model, loading)
-    near = [word for each in vectors.neighbors(words, around) for word, _ in each] if around else []
-    vectors.plot([*words, *near] or None, out)
+    _require_separate(out, model)
+    _load(model, loading).plot(words or None, out, **given(around=around))
     tell(f"Wrote {out}")
 
 
@@ -254,6 +266,11 @@ def export(
         format: By default binary for a name ending in .bin, and text for any other.
         space: Replaces white space within words, which the file formats cannot hold.
     """
+    if format != "folder":  # saving as a folder replaces nothing but a model
+        _require_separate(out, model)
     vectors = _load(model, loading)
-    vectors.save(out) if format == "folder" else vectors.export(out, format=format, space=space)
+    if format == "folder":
+        vectors.save(out)
+    else:
+        vectors.export(out, format=format, space=space)
     tell(f"Wrote {out}: {len(vectors):,} words, {vectors.dim} dimensions")

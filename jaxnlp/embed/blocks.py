@@ -5,7 +5,8 @@ blocks and shuffled, from a seed of its own, so any microbatch can be made again
 """
 
 import math
-from functools import lru_cache
+import zlib
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,20 +20,46 @@ NOISE_POWER = 0.75
 
 
 def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
-    """Subsampling: a word of frequency f is kept with chance sqrt(sample / f) + sample / f."""
+    """Returns each word's chance of surviving subsampling.
+
+    For a word of frequency f it is sqrt(sample / f) + sample / f, and 1 if `sample` is 0.
+    """
     ratio = sample * counts.sum() / np.maximum(counts, 1)
     return np.minimum(np.sqrt(ratio) + ratio if sample else 1, counts > 0).astype(np.float32)
 
 
+def expected_pairs(corpus: EncodedCorpus, chances: np.ndarray, window: int) -> float:
+    """Returns about how many pairs of words an epoch has, judged from up to a buffer of text.
+
+    Args:
+        corpus: The text.
+        chances: For each of its words, the chance of being kept.
+        window: How far apart a pair's words may be.
+    """
+    stretches, buffers = _layout(corpus)
+    text = corpus.read(STRETCH * np.arange(0, stretches, buffers), STRETCH)
+    kept, lines = chances.take(text), np.cumsum(text == LINE_END, dtype=np.int32)
+    places = kept.nonzero()[0]
+    kept, lines = kept[places], lines[places]
+    pairs = (kept[k:] * kept[:-k] * (lines[k:] == lines[:-k]) for k in range(1, window + 1))
+    return buffers * float(sum(each.sum() for each in pairs))
+
+
+def _layout(corpus: EncodedCorpus) -> tuple[int, int]:
+    """Returns how many stretches the corpus has, and how many buffers they fill."""
+    stretches = math.ceil(corpus.counts.sum() / STRETCH)
+    return stretches, math.ceil(stretches / STRETCHES_IN_BUFFER)
+
+
 class CorpusBlocks:
-    """Microbatches for `models.word2vec`.
+    """A `Source` for `fit`, whose microbatches are `models.word2vec.Blocks`.
 
     Args:
         corpus: The text.
         rows: For each of its words, the row of the table, or -1 to drop the word.
         sample: The strength of subsampling.
         shape: A microbatch's [blocks, length].
-        description: What a resumed run must share with the first.
+        settings: What a resumed run must share with the first, besides the corpus.
     """
 
     def __init__(
@@ -41,7 +68,7 @@ class CorpusBlocks:
         rows: np.ndarray,
         sample: float,
         shape: tuple[int, int],
-        description: dict[str, str] | None = None,
+        settings: dict[str, str] | None = None,
     ) -> None:
         self._corpus, self._rows, self._shape = corpus, rows.clip(0).astype(np.int32), shape
         counts = corpus.counts * (rows >= 0)
@@ -52,28 +79,26 @@ class CorpusBlocks:
         total_kept = math.fsum(kept)
         scale = total_kept / math.fsum(wanted)
         self._noise = (wanted * scale / np.maximum(kept, 1e-9)).astype("f4")
-        self._stretches = math.ceil(corpus.counts.sum() / STRETCH)
-        self._buffers = math.ceil(self._stretches / STRETCHES_IN_BUFFER)
+        self._stretches, self._buffers = _layout(corpus)
         self._per_buffer = math.ceil(total_kept / self._buffers / math.prod(shape))
-        self.description = description or {}
+        self._settings = settings or {}
         self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
 
     def __len__(self) -> int:
         return self._buffers * self._per_buffer
 
-    def expected_pairs(self, window: int) -> float:
-        """About how many pairs of words an epoch has, judged from up to a buffer of the text."""
-        stretches = np.arange(0, self._stretches, self._buffers)
-        text = self._corpus.read(STRETCH * stretches, STRETCH)
-        chances, lines = self._keep.take(text), np.cumsum(text == LINE_END, dtype=np.int32)
-        places = chances.nonzero()[0]
-        chances, lines = chances[places], lines[places]
-        pairs = (
-            chances[k:] * chances[:-k] * (lines[k:] == lines[:-k]) for k in range(1, window + 1)
-        )
-        return self._buffers * float(sum(each.sum() for each in pairs))
+    @cached_property
+    def description(self) -> dict[str, str]:
+        """What a resumed run must share with the first. It takes a pass over the corpus."""
+        # Rows, not the corpus's own numbers, which depend on the order in which threads met words.
+        marks = np.where(self._keep > 0, self._rows, -1).astype("<i4")
+        marks[LINE_END], checksum = -2, 0
+        for numbers in self._corpus.chunks():
+            checksum = zlib.crc32(marks.take(numbers).data, checksum)
+        return {**self._settings, "the corpus": f"{checksum:08x}"}
 
     def read(self, seed: int, epoch: int, start: int, stop: int) -> Microbatches:
+        """Returns an epoch's microbatches from `start` up to `stop`."""
         parts = []
         for number in range(start // self._per_buffer, math.ceil(stop / self._per_buffer)):
             first = number * self._per_buffer
@@ -83,7 +108,7 @@ class CorpusBlocks:
         return Microbatches(batch, (words != LINE_END).astype(np.float32))
 
     def _fill_buffer(self, seed: int, epoch: int, number: int) -> np.ndarray:
-        """[words and their lines, microbatches, blocks, length]."""
+        """Returns a buffer's word numbers and line numbers, [2, microbatches, blocks, length]."""
         rng = np.random.default_rng([seed, epoch, number])
         stretches = epoch_order(seed, epoch, self._stretches)[number :: self._buffers]
         text = self._corpus.read(STRETCH * stretches, STRETCH)
@@ -96,7 +121,7 @@ class CorpusBlocks:
     def _subsample(
         self, text: np.ndarray, blocks: int, length: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """[blocks, length] places in the text. A small text is gone through several times."""
+        """Returns shuffled blocks of the places kept, [blocks, length]. A short text repeats."""
         chances, most_passes = self._keep.take(text), max(2, (1 << 22) // len(text))
         passes = min(math.ceil(blocks * length / max(chances.sum(), 1e-3) - 0.05), most_passes)
         kept = np.concatenate(

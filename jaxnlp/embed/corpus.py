@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
-from jaxnlp.errors import JaxnlpError, notify
+from jaxnlp.errors import JaxnlpError, notify, option
 from jaxnlp.files.documents.corpus import PIECE, Piece, read_pieces
 from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.options import TableOptions
 from jaxnlp.text.inputs import require_sequence
 from jaxnlp.text.unicode import looks_segmented
 from jaxnlp.text.words import SplitLines, WordNumbers, WordSplitter
@@ -23,25 +24,44 @@ LINE_END = 0  # the number that ends each line; words start at 1
 
 @dataclass(frozen=True)
 class EncodedCorpus:
-    file: BinaryIO  # of int32
-    words: list[str]  # by number; the first stands for LINE_END
-    counts: np.ndarray  # likewise
+    """A corpus as a number for each word.
+
+    Attributes:
+        file: The numbers, as int32.
+        words: Each number's word. The first stands for `LINE_END`.
+        counts: How often each number occurs.
+    """
+
+    file: BinaryIO
+    words: list[str]
+    counts: np.ndarray
 
     def read(self, starts: np.ndarray, length: int) -> np.ndarray:
-        """Stretches of the corpus, each closed like a line. Past its end are more line ends."""
+        """Returns stretches of the corpus joined, each closed and padded with `LINE_END`."""
         stretches = np.full((len(starts), length + 1), LINE_END, np.int32)
         for stretch, start in zip(stretches, starts.tolist(), strict=True):
             self.file.seek(4 * start)
             self.file.readinto(stretch[:-1].data)  # type: ignore[attr-defined]
         return stretches.ravel()
 
+    def chunks(self) -> Iterator[np.ndarray]:
+        """Yields all the numbers in order, a million at a time."""
+        self.file.seek(0)
+        while data := self.file.read(4 << 20):
+            yield np.frombuffer(data, np.int32)
+
 
 def encode(
-    corpus: Corpus, splitter: WordSplitter, encoding: str | None, file: BinaryIO
+    corpus: Corpus, splitter: WordSplitter, options: TableOptions, file: BinaryIO
 ) -> EncodedCorpus:
-    """Memory grows with the number of different words, not with the corpus."""
+    """Splits a corpus into words, writes their numbers to a file, and returns the result.
+
+    Memory grows with the number of different words, not with the corpus.
+    """
     if isinstance(corpus, str | os.PathLike):
-        pieces = read_pieces(corpus, encoding)
+        pieces = read_pieces(corpus, options)
+    elif replace(options, encoding=None) != TableOptions():
+        raise JaxnlpError("options for reading a table need a file as the corpus")
     else:
         pieces = _pieces_of(corpus)
     numbers, counts = WordNumbers(splitter), np.zeros(0, np.int64)
@@ -75,12 +95,12 @@ def _notify_if_segmented(lines: list[str]) -> None:
     if looks_segmented(" ".join(lines)[:10_000]):
         notify(
             "this text seems to be split into words already, but each of its characters is being "
-            "taken as a word; set the tokenized option to keep its words"
+            f"taken as a word; keep its words with {option('tokenized', True)}"
         )
 
 
 def _pieces_of(sentences: Iterable[Any]) -> Iterator[Piece]:
-    """One pass is enough, so an iterator will do."""
+    """Yields sentences in pieces of bounded size. One pass is enough, so an iterator will do."""
     require_sequence(sentences, "the corpus", dimensions=(1, 2))
     lines: list[Any] = []
     size, is_text = 0, None

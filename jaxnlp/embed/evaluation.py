@@ -24,6 +24,7 @@ class _Scores:
 
     @property
     def coverage(self) -> float:
+        """The share of the items whose words all have vectors."""
         return self.covered / self.total
 
     def _coverage_text(self) -> str:
@@ -32,17 +33,27 @@ class _Scores:
 
 @dataclass(frozen=True)
 class AnalogyScores(_Scores):
+    """The result of an analogy test.
+
+    Attributes:
+        correct: The questions whose best answer is the right one.
+        covered: The questions whose four words all have vectors; only these are asked.
+        total: All the questions.
+        sections: The same scores for each section of the file.
+    """
+
     correct: int
-    covered: int  # questions whose four words all have vectors
+    covered: int
     total: int
     sections: dict[str, "AnalogyScores"] = field(default_factory=dict, repr=False)
 
     @property
     def accuracy(self) -> float:
-        """Among the covered questions; NaN if there are none."""
+        """The share of the covered questions that are correct; NaN if there are none."""
         return self.correct / self.covered if self.covered else np.nan
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the scores as a dict, ready for JSON."""
         sections = {name: scores.to_dict() for name, scores in self.sections.items()}
         return {
             "accuracy": self.accuracy,
@@ -57,7 +68,14 @@ class AnalogyScores(_Scores):
 
 @dataclass(frozen=True)
 class PairScores(_Scores):
-    """How the cosines correlate with people's ratings; NaN if too few pairs are covered."""
+    """How the cosines of word pairs correlate with people's ratings.
+
+    Attributes:
+        spearman: The correlation of their ranks; NaN if too few pairs are covered.
+        pearson: The correlation of their values; likewise.
+        covered: The pairs whose two words have vectors; only these count.
+        total: All the pairs.
+    """
 
     spearman: float
     pearson: float
@@ -65,6 +83,7 @@ class PairScores(_Scores):
     total: int
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the scores as a dict, ready for JSON."""
         return {**asdict(self), "coverage": self.coverage}
 
     def __str__(self) -> str:
@@ -76,7 +95,7 @@ def _fold(word: str) -> str:
 
 
 def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
-    """For each of the wanted words that is there, the rows of its forms."""
+    """Returns the rows of each wanted word in any letter case, leaving out those with none."""
     folded = {word: _fold(word) for word in wanted}
     rows: dict[str, list[int]] = {form: [] for form in folded.values()}
     for row, form in enumerate(map(_fold, words)):
@@ -86,6 +105,7 @@ def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
 
 
 def score_pairs(words: Sequence[str], matrix: np.ndarray, pairs: Sequence[WordPair]) -> PairScores:
+    """Returns the scores of words and their vectors [words, dim] on rated pairs."""
     forms = _forms(words, {word for pair in pairs for word in pair[:2]})
     known = [pair for pair in pairs if pair.first in forms and pair.second in forms]
     first, second = (unit_rows(matrix[[forms[pair[:2][i]][0] for pair in known]]) for i in (0, 1))
@@ -95,7 +115,7 @@ def score_pairs(words: Sequence[str], matrix: np.ndarray, pairs: Sequence[WordPa
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Ties share the mean of their ranks."""
+    """Returns each value's rank. Ties share the mean of their ranks."""
     ordered = np.sort(values)
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
 
@@ -108,6 +128,7 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 def score_analogies(
     words: Sequence[str], matrix: np.ndarray, questions: Sequence[Analogy]
 ) -> AnalogyScores:
+    """Returns the scores of words and their vectors [words, dim] on analogy questions."""
     forms = _forms(words, {word for question in questions for word in question.words})
     covered = [q for q in questions if all(word in forms for word in q.words)]
     numbers = {word: i for i, word in enumerate(forms)}
@@ -125,7 +146,7 @@ def score_analogies(
 
 
 def _answer(matrix: np.ndarray, forms: list[list[int]], asked: np.ndarray) -> np.ndarray:
-    """For each (a, b, c), the row x of greatest cos(x, b) - cos(x, a) + cos(x, c).
+    """Returns for each (a, b, c) the row x of greatest cos(x, b) - cos(x, a) + cos(x, c).
 
     Thousands of questions share a few hundred words, so each cosine is computed only once.
     """

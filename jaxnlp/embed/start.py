@@ -1,10 +1,13 @@
 """What `start_from` changes: the size, the splitter, the first rows and their step sizes."""
 
+import os
+
 import jax
 import numpy as np
 
-from jaxnlp.embed.vectors import Vectors
+from jaxnlp.embed.vectors import Vectors, load
 from jaxnlp.errors import JaxnlpError, require_count
+from jaxnlp.files.streams import PathLike
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import Word2Vec
 from jaxnlp.text.words import WordSplitter
@@ -15,13 +18,20 @@ FIRST_ACCUMULATOR_COUNT = 30  # Adagrad's first accumulator is worth so many use
 IMPORTED_COUNT = 300  # imported vectors change as slowly as those of words seen so often
 
 
+def earlier_vectors(start_from: Vectors | PathLike | None) -> Vectors | None:
+    """Returns the vectors to start from, loaded if they are given by their path."""
+    if isinstance(start_from, str | os.PathLike):
+        return load(start_from)
+    if not isinstance(start_from, Vectors | None):
+        raise JaxnlpError(f"start_from must be vectors or their path; got {start_from!r:.60}")
+    return start_from
+
+
 def dimension(dim: int | None, start_from: Vectors | None) -> int:
     """Returns the size of the vectors to train, which must agree with any earlier ones."""
     if start_from is None:
         require_count("dim", dim := DEFAULT_DIM if dim is None else dim, maximum=LARGEST_DIM)
         return dim
-    if not isinstance(start_from, Vectors):
-        raise JaxnlpError(f"start_from must be vectors from embed.load; got {start_from!r:.60}")
     if dim not in (None, start_from.dim):
         raise JaxnlpError(f"dim is {dim}, but the vectors to start from have {start_from.dim}")
     return start_from.dim
@@ -31,12 +41,13 @@ def splitter(
     tokenized: bool | None, lowercase: bool | None, start_from: Vectors | None
 ) -> WordSplitter:
     """Returns the splitter to train with: the earlier vectors', but for the options given."""
-    usual = (
-        WordSplitter(False, not tokenized) if start_from is None else start_from.word_list.splitter
-    )
+    usual = WordSplitter(lowercase=not tokenized)
+    if start_from is not None:
+        usual = start_from.word_list.splitter
     return WordSplitter(
         usual.tokenized if tokenized is None else tokenized,
         usual.lowercase if lowercase is None else lowercase,
+        usual.whole_words,
     )
 
 

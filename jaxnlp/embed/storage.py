@@ -19,15 +19,23 @@ LARGEST_VERIFIED = 64 << 20  # bytes; reading a larger table whole would defeat 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """How some vectors were trained, and what training them further needs."""
+    """How some vectors were trained, and what training them further needs.
+
+    Attributes:
+        settings: The method and the options, with the defaults filled in.
+        history: A record for each epoch, with its mean loss.
+        counts: How often each word was seen, [words].
+        contexts: The second table of word2vec, [words + 1, dim].
+    """
 
     settings: dict[str, Any]
     history: list[dict[str, float]]
-    counts: np.ndarray  # [words] how often each was seen
-    contexts: np.ndarray  # [words + 1, dim]
+    counts: np.ndarray
+    contexts: np.ndarray
 
 
 def save(folder: PathLike, word_list: WordList, table: np.ndarray, trained: Trained | None) -> None:
+    """Saves words, their table [words + 1, dim] and any record of training as a model folder."""
     settings = {"dim": table.shape[1], "splitter": dataclasses.asdict(word_list.splitter)}
     files = {VOCABULARY: word_list.words, WEIGHTS: {"vectors": table}}
     if trained:
@@ -37,7 +45,7 @@ def save(folder: PathLike, word_list: WordList, table: np.ndarray, trained: Trai
 
 
 def load(folder: PathLike) -> tuple[WordList, np.ndarray, Trained | None]:
-    """The tables are mapped, not read."""
+    """Opens a model folder, and returns what `save` took. The tables are mapped, not read."""
     with load_model(folder, KIND) as stored:
         settings, words = stored.settings, stored.json(VOCABULARY)
         if not (isinstance(words, list) and set(map(type, words)) == {str}):
@@ -48,9 +56,8 @@ def load(folder: PathLike) -> tuple[WordList, np.ndarray, Trained | None]:
         trained = None
         if "training" in settings:
             tensors = stored.tensors(TRAINING, verify=verify)
-            counts, contexts = (
-                tensors["counts"].reshape(len(words)),
-                take_tensor(tensors, "contexts", shape),
-            )
+            counts = tensors["counts"].reshape(len(words))
+            contexts = take_tensor(tensors, "contexts", shape)
             trained = Trained(settings["training"], settings["history"], counts, contexts)
-        return WordList(words, WordSplitter(**settings["splitter"])), table, trained
+        splitter = WordSplitter(**{"whole_words": False, **settings["splitter"]})  # as in version 1
+        return WordList(words, splitter), table, trained

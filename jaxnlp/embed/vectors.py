@@ -32,12 +32,24 @@ Neighbors: TypeAlias = list[tuple[str, float]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vectors:
-    """Words and their vectors. A word is looked up as written, then as training normalised it.
+    """Words and their vectors.
+
+    `vectors["word"]` is a word's vector. A word is looked up as written, then with its case and
+    Unicode form as training normalised them. If it is still unknown, that is an error.
 
     Attributes:
         word_list: The words, and how text is split into them.
         params: The table, for `jaxnlp.models.embedding`. Its last row is the unknown word's.
         trained: The settings, history and word counts of training; None if they were imported.
+
+    >>> words = ["man", "woman", "king", "queen"]
+    >>> vectors = Vectors.from_arrays(words, [[1, 0, 0], [0, 1, 0], [1, 0, 1], [0, 1, 1]])
+    >>> vectors["King"].tolist()
+    [1.0, 0.0, 1.0]
+    >>> vectors.analogy("man", "king", "woman")[0][0]
+    'queen'
+    >>> round(vectors.similarity("king", "queen"), 2)
+    0.5
     """
 
     word_list: WordList
@@ -46,7 +58,10 @@ class Vectors:
 
     @classmethod
     def from_arrays(cls, words: Iterable[str], matrix: ArrayLike) -> "Vectors":
-        """Case counts in queries if any of the words has a capital."""
+        """Returns the vectors of some words, given as a matrix [words, dim].
+
+        Case counts in queries if any of the words has a capital.
+        """
         words, matrix = as_texts(words, "words"), np.asarray(matrix, np.float32)
         if matrix.ndim != 2 or len(matrix) != len(words) or not matrix.size:
             raise JaxnlpError(f"there are {len(words)} words, but the matrix is {matrix.shape}")
@@ -67,34 +82,38 @@ class Vectors:
         return self.word_list.find(word) is not None
 
     def __getitem__(self, words: str | Iterable[str]) -> np.ndarray:
-        """A word's vector [dim], or several words' [words, dim]."""
+        """Returns a word's vector [dim], or several words' [words, dim]."""
         if isinstance(words, str) or not isinstance(words, Iterable):
             return self.matrix[self.word_list.require(words)].copy()
         return self.matrix[list(map(self.word_list.require, words))]
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        """In the order of the rows: after training, the commonest first."""
+        """The words in the order of the rows: after training, the commonest first."""
         return tuple(self.word_list.words)
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """[words, dim], read-only."""
+        """The words' vectors, [words, dim], read-only."""
         matrix = np.asarray(self.params.vectors, np.float32)[:-1]
         matrix.flags.writeable = False
         return matrix
 
     @property
     def dim(self) -> int:
+        """The size of a vector."""
         return int(self.params.vectors.shape[1])
 
     def replace(self, *, params: Embedding) -> "Vectors":
-        """The same words with another table, of the same shape."""
+        """Returns the same words with another table, of the same shape."""
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, params=params)
 
     def featurize(self, texts: Iterable[str] | str) -> np.ndarray:
-        """Ids [texts, longest] for `embedding.apply` and `embedding.mean`, padded as unknown."""
+        """Returns the texts' word ids, [texts, longest], padded with the unknown word's id.
+
+        They are the input of `models.embedding.apply` and `models.embedding.mean`.
+        """
         ids, offsets = self.word_list.encode(as_texts(texts))
         lengths = np.diff(offsets)
         padded = np.full((len(lengths), lengths.max(initial=0)), len(self), np.int32)
@@ -102,7 +121,7 @@ class Vectors:
         return padded
 
     def text_vectors(self, texts: Iterable[str] | str) -> np.ndarray:
-        """[texts, dim]: the mean of each text's known words, or zeros if it has none."""
+        """Returns the mean of each text's known words, [texts, dim], or zeros if it has none."""
 
         def run(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
             ids, offsets = self.word_list.encode(chunk)
@@ -111,9 +130,8 @@ class Vectors:
             counts = csr_array(
                 (np.ones(len(known), "f4"), ids[known], starts), (len(chunk), len(self))
             )
-            return counts @ self.matrix / np.diff(starts).clip(1).astype("f4")[:, None], np.diff(
-                starts
-            )
+            sizes = np.diff(starts)
+            return counts @ self.matrix / sizes.clip(1).astype("f4")[:, None], sizes
 
         means, known = map(
             np.concatenate, zip(*in_threads(run, split_into_chunks(as_texts(texts))), strict=True)
@@ -125,11 +143,11 @@ class Vectors:
         return means
 
     def similarity(self, first: str, second: str) -> float:
-        """The cosine of two words' vectors; 0 if either is all zeros."""
+        """Returns the cosine of two words' vectors, or 0 if either is all zeros."""
         return float(np.dot(*search.unit_rows(self[first, second])).clip(-1, 1))
 
     def neighbors(self, query: Any, k: int = 10) -> Any:
-        """The k nearest words with their cosines, the query's own word left out.
+        """Returns the k nearest words with their cosines, the query's own word left out.
 
         Args:
             query: A word or a vector. Several words, or a matrix, give a list of results.
@@ -150,14 +168,17 @@ class Vectors:
         return found[0] if vectors.ndim == 1 else found
 
     def analogy(self, a: str, b: str, c: str, k: int = 10) -> Neighbors:
-        """`a` is to `b` as `c` is to what? The best answers first, those three words left out."""
+        """Returns the k best answers to "a is to b as c is to what?", with their cosines.
+
+        The best comes first, and the three words themselves are left out.
+        """
         ids = list(map(self.word_list.require, (a, b, c)))
         return self._nearest(
             np.array([[-1, 1, 1]], np.float32) @ search.unit_rows(self.matrix[ids]), [ids], k
         )[0]
 
     def odd_one_out(self, words: Iterable[str]) -> str:
-        """The word farthest from the mean of them all."""
+        """Returns the word that lies farthest from the mean of three words or more."""
         words = as_texts(words, "words")
         if len(words) < 3:
             raise JaxnlpError(f"an odd one out needs three words or more; got {some_of(words)}")
@@ -178,22 +199,44 @@ class Vectors:
         return [[(self.word_list.words[row], cosine) for row, cosine in each] for each in found]
 
     def evaluate(self, path: PathLike, *, limit: int = 300_000) -> AnalogyScores | PairScores:
-        """Scores a file of analogies or of rated word pairs, using the first `limit` words."""
+        """Returns the scores on a file of analogies, or of word pairs with ratings.
+
+        Args:
+            path: Its lines hold the four words of an analogy, or two words and a rating.
+            limit: Only so many of the first words count as known.
+        """
         require_count("limit", limit)
         analogies, pairs = evaluation_sets.read_word_test(path)
         vocabulary = self.word_list.words[:limit], self.matrix[:limit]
-        if analogies:
-            return evaluation.score_analogies(*vocabulary, analogies)
-        return evaluation.score_pairs(*vocabulary, pairs)
+        scores = (
+            evaluation.score_analogies(*vocabulary, analogies)
+            if analogies
+            else evaluation.score_pairs(*vocabulary, pairs)
+        )
+        if not scores.covered:
+            first = analogies[0].words if analogies else pairs[0][:2]
+            notify(f"{path}: every item has an unknown word; the first is read as {some_of(first)}")
+        return scores
 
-    def plot(self, words: Iterable[str] | None = None, path: PathLike | None = None) -> Any:
-        """A labelled map of some words, or of the first 100, as a matplotlib figure.
+    def plot(
+        self, words: Iterable[str] | None = None, path: PathLike | None = None, *, around: int = 0
+    ) -> Any:
+        """Draws a labelled map of some words, and returns it as a matplotlib figure.
 
-        It is also written to `path`, which ends in .png or .svg.
+        Args:
+            words: By default the first 100.
+            path: A .png or .svg file to write it to.
+            around: How many neighbours of each given word to draw too.
         """
         from jaxnlp.plots.word_map import render, word_map
 
-        words = self.word_list.words[:100] if words is None else as_texts(words, "words")
+        require_count("around", around, minimum=0)
+        if words is None:
+            words = self.word_list.words[:100]
+        else:
+            words = as_texts(words, "words")
+            near = self.neighbors(words, around) if around else []
+            words = [*words, *(word for each in near for word, _ in each)]
         words = list(dict.fromkeys(words))
         figure = word_map(words, search.unit_rows(self[words]))
         if path is not None:
@@ -203,7 +246,7 @@ class Vectors:
         return figure
 
     def save(self, folder: PathLike) -> None:
-        """Writes a model folder, whole or not at all."""
+        """Saves a model folder for `embed.load`, whole or not at all."""
         storage.save(folder, self.word_list, np.asarray(self.params.vectors, "f4"), self.trained)
 
     def export(
@@ -221,6 +264,7 @@ class Vectors:
 
 
 def _imported(words: list[str], table: np.ndarray) -> Vectors:
+    """Returns vectors from elsewhere, which ignore letter case if no word has a capital."""
     joined = "".join(word for word in words if not word.startswith("<"))  # such as <UNK>
     return Vectors(
         WordList(words, WordSplitter(lowercase=joined == joined.lower())), Embedding(table)
@@ -230,13 +274,19 @@ def _imported(words: list[str], table: np.ndarray) -> Vectors:
 def load(
     path: PathLike, *, limit: int | None = None, encoding: str = "utf-8", lenient: bool = False
 ) -> Vectors:
-    """Maps a saved folder, or reads a word2vec, GloVe or fastText .vec file, compressed or not.
+    """Opens saved vectors, or reads another program's, and returns them.
 
     Args:
-        path: The folder or the file; a file's format is detected.
+        path: A saved folder, which is mapped into memory, or a word2vec, GloVe or fastText .vec
+            file, compressed or not. A file's format is detected.
         limit: Read only so many words of a file.
         encoding: Of a file's words.
-        lenient: Keep a word that is not in that encoding, with U+FFFD for its bad bytes.
+        lenient: Keep a word that is not in that encoding, with U+FFFD for its bad bytes, and skip
+            entries whose word is blank.
+
+    >>> _ = Path("pets.vec").write_text("2 3\\ncat 1 0 0\\ndog 1 1 0\\n")
+    >>> load("pets.vec")
+    <Vectors of 2 words, 3 dimensions>
     """
     if not Path(path).is_dir():
         return _imported(*read_vectors(path, limit, encoding, lenient))

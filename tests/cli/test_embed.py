@@ -1,9 +1,11 @@
+import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from jaxnlp import cli, embed, qa
+from jaxnlp import cli, embed
 from tests.embed.corpora import topic_lines
 
 
@@ -50,11 +52,52 @@ def test_every_command_from_corpus_to_export(jaxnlp):
 
 
 @pytest.mark.parametrize(
-    ("command", "function"), [(cli.embed.train, embed.train), (cli.qa.train, qa.train)]
+    ("command", "function"), [(cli.embed.train, embed.train), (cli.embed.Loading, embed.load)]
 )
-def test_a_commands_defaults_are_its_functions(command, function):
-    """Help is shown without importing JAX, so the commands state them again."""
-    stated, real = command.__kwdefaults__, function.__kwdefaults__
-    shared = stated.keys() & real.keys() - {"model"}
-    assert len(shared) > 5
-    assert {name: stated[name] for name in shared} == {name: real[name] for name in shared}
+def test_the_defaults_that_help_states_are_the_functions(command, function):
+    stated = dict(re.findall(r"(\w+): .*; (\S+) by default\.", command.__doc__))
+    real = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    fixed = {name: str(real[name]) for name in stated if real[name] is not None}
+    assert fixed
+    assert fixed.items() <= stated.items()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "export v.svg v.svg --limit 2",
+        "export v.svg link.vec",
+        "export model model/vocabulary.json",
+        "plot v.svg --out link.vec",
+        "train corpus/a.txt --out new --history corpus/a.txt",
+        "train corpus --out corpus/new",
+        "train corpus --out new --start-from v.svg --history link.vec",
+        "train corpus --out new --checkpoints corpus",
+    ],
+)
+def test_no_command_writes_over_what_it_reads(jaxnlp, command):
+    Path("v.svg").write_text("a 1 0\nb 0 1\nc 1 1\n")
+    Path("link.vec").symlink_to("v.svg")
+    Path("corpus").mkdir()
+    Path("corpus/a.txt").write_text("a b c\n" * 50)
+    embed.load("v.svg").save("model")
+    before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    assert "the input" in jaxnlp("embed", *command.split(), status=1).err
+    assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
+
+
+def test_an_export_may_lie_beside_its_model_and_a_model_may_replace_itself(jaxnlp):
+    embed.Vectors.from_arrays(["a", "b"], [[1, 0], [0, 1]]).save("model")
+    jaxnlp("embed", "export", "model", "model/v.vec")
+    jaxnlp("embed", "export", "model", "model", "--format", "folder")
+    assert embed.load("model").words == embed.load("model/v.vec").words == ("a", "b")
+
+
+def test_an_unclear_table_names_the_flag_that_settles_it(jaxnlp):
+    Path("d.csv").write_text("english,spanish\n" + "the red cat,el gato rojo\n" * 20)
+    train = ["embed", "train", "d.csv", "--out", "v", "--dim", 4, "--epochs", 1]
+    assert "--text-column" in jaxnlp(*train, status=1).err
+    jaxnlp(*train, "--text-column", "spanish")
+    assert set(embed.load("v")) == {"el", "gato", "rojo"}
+    rows = jaxnlp("embed", "text-vectors", "v", "--input", "d.csv", "--text-column", "spanish").out
+    assert len(rows.splitlines()) == 20

@@ -1,20 +1,26 @@
 import gzip
+import io
+import json
 import subprocess
 import sys
 import unicodedata
 from functools import partial
 from itertools import pairwise
 
+import jax
 import numpy as np
 import optax
 import pytest
 
 from jaxnlp import embed
-from jaxnlp.embed import blocks
-from jaxnlp.embed.corpus import LINE_END, encode
+from jaxnlp.embed import blocks, training
+from jaxnlp.embed.corpus import LINE_END, EncodedCorpus, encode
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
+from jaxnlp.files import TableOptions
 from jaxnlp.files.documents import corpus as corpus_files
+from jaxnlp.models import embedding, word2vec
 from jaxnlp.text.words import WordSplitter
+from jaxnlp.training import Checkpoints
 from tests.embed.corpora import TOPICS, assert_topics_are_apart, topic_lines
 from tests.training.problems import mesh_of
 
@@ -25,7 +31,9 @@ train = partial(embed.train, dim=16)
 @pytest.fixture
 def encoded(tmp_path):
     with (tmp_path / "numbers").open("w+b") as file:
-        yield lambda corpus, **options: encode(corpus, WordSplitter(**options), None, file)
+        yield lambda corpus, **options: encode(
+            corpus, WordSplitter(**options), TableOptions(), file
+        )
 
 
 def lines_of(corpus):
@@ -44,7 +52,7 @@ def test_words_of_one_topic_become_neighbours(method):
 
 
 RAW = "¡Hola, MUNDO! L'été… 我爱你\n\nкот_1 किताब 3.5\r\nend"
-WORDS = [["hola", "mundo", "l", "été", "我", "爱", "你"], ["кот_1", "किताब", "3", "5"], ["end"]]
+WORDS = [["hola", "mundo", "l'été", "我", "爱", "你"], ["кот_1", "किताब", "3", "5"], ["end"]]
 
 
 @pytest.mark.parametrize("piece", [7, 400_000])
@@ -125,6 +133,9 @@ def test_ten_words_of_which_one_is_half_the_text_give_useful_vectors(method, sam
         ([" ".join(map(str, range(50)))], {}, "min_count=5"),
         (["a b " * 25], {"sample": 1e-6}, "sample=1e-06"),
         (["a", "b"] * 50, {}, "no line holds two words"),
+        (["a b", "c d"], {"sample": 0, "min_count": 1}, "too short, at 4 words; bring more text$"),
+        (["a b", "c d"], {}, "too short"),
+        (["a a a"] * 50, {}, "only one word"),
         (["", "..."], {}, "no words"),
         ("no such file.txt", {}, "does not exist"),
         (["a b", None], {}, "sentence 1 is None"),
@@ -183,3 +194,72 @@ def test_spanish_novels_give_real_neighbours(data_folder):
     vectors = embed.train(data_folder / "embed/es_novels.txt.gz", method="cbow")
     assert "madre" in dict(vectors.neighbors("Padre"))
     assert vectors.evaluate(data_folder / "embed/eval/es_wordsim353.tsv").spearman > 0.05
+
+
+@pytest.mark.parametrize(
+    ("corpus", "options", "advice"),
+    [
+        (["a b " * 25], {"sample": 1e-6}, {"sample": 0}),
+        ([" ".join(map(str, range(50)))], {}, {"min_count": 1}),
+        ([f"{word} {i}" for word in "ab" for i in range(0, 9)], {"sample": 0}, {"min_count": 1}),
+    ],
+)
+def test_the_advice_for_a_corpus_without_pairs_works(corpus, options, advice):
+    [(name, value)] = advice.items()
+    with pytest.raises(JaxnlpError, match=f"`{name}={value}`"):
+        train(corpus, **options)
+    assert len(train(corpus, **options | advice, epochs=1)) >= 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_training_starts_from_the_models_own_init(method):
+    vectors = train(topic_lines(50), method=method, seed=5, epochs=1, optimizer=optax.sgd(0))
+    config, spread = embedding.Config(len(vectors), 16), training.METHODS[method].spread
+    first = jax.jit(partial(word2vec.init, config=config, spread=spread))(jax.random.key(5))
+    np.testing.assert_array_equal(vectors.params.vectors, first.words.vectors)
+
+
+def test_a_run_resumes_only_on_the_same_corpus(tmp_path):
+    lines = topic_lines()
+
+    def run(lines):
+        return train(lines, epochs=1, callbacks=[Checkpoints(tmp_path, resume=True)])
+
+    np.testing.assert_array_equal(run(lines).matrix, run(lines).matrix)
+    # Two lines change places, which leaves every count as it was.
+    with pytest.raises(JaxnlpError, match="the corpus"):
+        run([*lines[:-2], lines[-1], lines[-2]])
+
+
+def test_the_corpus_checksum_ignores_the_order_in_which_words_were_numbered(encoded):
+    corpus = encoded(["a b c", "c a"])
+    renumbered = np.array([0, 3, 1, 2], np.int32)
+    numbers = renumbered[np.concatenate(list(corpus.chunks()))]
+    other = EncodedCorpus(io.BytesIO(numbers.tobytes()), [], corpus.counts[renumbered.argsort()])
+    rows = np.arange(4) - 1
+    first = blocks.CorpusBlocks(corpus, rows, 0, (2, 2)).description
+    assert blocks.CorpusBlocks(other, rows[renumbered.argsort()], 0, (2, 2)).description == first
+    assert blocks.CorpusBlocks(other, rows, 0, (2, 2)).description != first
+
+
+RECORDS = [{"label": "spam", "text": "Red, green\nthe end"}, {"label": "ham", "text": "blue sky"}]
+TABLES = {
+    "d.csv": 'label,text\nspam,"Red, green\nthe end"\n\nham,blue sky\n',
+    "d.txt": 'text\tlabel\n"Red, green\nthe end"\tspam\nblue sky\tham\n',
+    "d.json": json.dumps(RECORDS),
+    "wiki_00": "\n".join(map(json.dumps, RECORDS)),
+    "d.ft": "__label__spam Red, green\n__label__spam the end\n__label__ham blue sky\n",
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_of_a_table_only_the_texts_are_learnt(name, encoded, tmp_path):
+    (tmp_path / name).write_text(TABLES[name])
+    assert lines_of(encoded(tmp_path / name)) == [["red", "green"], ["the", "end"], ["blue", "sky"]]
+
+
+def test_a_folder_may_mix_tables_and_text(encoded, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/a.jsonl.gz").write_bytes(gzip.compress(b'{"id": 1, "text": "one two"}'))
+    (tmp_path / "corpus/b.txt").write_text("well, then\n")
+    assert lines_of(encoded(tmp_path / "corpus")) == [["one", "two"], ["well", "then"]]

@@ -16,7 +16,7 @@ VECTORS = embed.Vectors.from_arrays(WORDS, MATRIX)
 
 
 def test_queries_are_normalised_as_the_words_were():
-    assert VECTORS[unicodedata.normalize("NFD", "¡ÁRBOL!")].tolist() == MATRIX[4]
+    assert VECTORS[unicodedata.normalize("NFD", "ÁRBOL")].tolist() == MATRIX[4]
     assert VECTORS.similarity("Rey", "reina") == pytest.approx(0.8)
     cased = embed.Vectors.from_arrays(["Apple", "apple"], np.eye(2))
     assert (cased.similarity("Apple", "apple"), "APPLE" in cased) == (0, False)
@@ -78,7 +78,8 @@ def test_accuracy_always_comes_with_its_coverage(tmp_path):
     scores = VECTORS.evaluate(tmp_path / "q.txt")
     assert str(scores) == "accuracy 1.0000, coverage 10.0% (1 of 10)"
     assert np.isnan(scores.sections["other"].accuracy)
-    assert VECTORS.evaluate(tmp_path / "q.txt", limit=3).covered == 0
+    with pytest.warns(JaxnlpWarning, match="every item"):
+        assert VECTORS.evaluate(tmp_path / "q.txt", limit=3).covered == 0
 
 
 PAIRS = [
@@ -182,3 +183,34 @@ def test_the_map_keeps_words_as_text_and_like_words_close(tmp_path):
     assert (tmp_path / "map.PNG").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(JaxnlpError, match=r"\.png, \.svg"):
         VECTORS.plot(path=tmp_path / "map.doc")
+
+
+def test_a_query_that_would_lose_characters_is_an_error():
+    vectors = embed.Vectors.from_arrays(["c", "a", "don't"], np.eye(3))
+    for query in ("c++", "c#", "a+", "$c", "c,"):
+        assert query not in vectors
+        with pytest.raises(embed.UnknownWordError):
+            vectors.similarity(query, "c")
+    assert vectors[" DON’T "].tolist() == [0, 0, 1]
+
+
+def test_near_spellings_ignore_accents_and_case():
+    vectors = embed.Vectors.from_arrays(
+        ["nina", "nido", "vino", "fino", "niño", "Éxito"], np.eye(6)
+    )
+    for query, first in [("nino", "niño"), ("exito", "Éxito"), ("vinó", "vino")]:
+        with pytest.raises(embed.UnknownWordError, match=f"near spellings: '{first}'"):
+            vectors[query]
+
+
+def test_a_text_keeps_known_words_whole_and_cuts_unknown_ones_into_their_parts():
+    vectors = embed.Vectors.from_arrays(["zoe", "s", "don't", "don", "c", "c++"], np.eye(6))
+    ids = vectors.featurize(["Zoe's C++", "", "don’t x'y c#"])
+    assert ids.tolist() == [[0, 1, 5, 6], [6, 6, 6, 6], [2, 6, 6, 4]]
+    assert vectors.featurize(["c# x c++"]).tolist() == [[4, 6, 5]]
+
+
+def test_a_test_of_which_nothing_is_covered_shows_how_it_was_read(tmp_path):
+    (tmp_path / "pairs").write_text("rey-n reina-n 9\n")
+    with pytest.warns(JaxnlpWarning, match="read as 'rey-n', 'reina-n'"):
+        assert VECTORS.evaluate(tmp_path / "pairs").covered == 0

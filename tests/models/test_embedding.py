@@ -90,3 +90,15 @@ def test_untrained_contexts_give_log_two_for_each_term():
     params = word2vec.init(jax.random.key(0), embedding.Config(6, 3))
     batch = word2vec.Blocks(np.ones((4, 2), int), np.zeros((4, 2), int), np.ones((4, 2)))
     np.testing.assert_allclose(word2vec.cbow_loss(params, batch), 6 * math.log(2), rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", [word2vec.skipgram_loss, word2vec.cbow_loss])
+def test_the_losses_cast_their_own_inputs_to_the_tables_dtype(loss):
+    params = jax.tree.map(
+        lambda x: x.astype(jnp.bfloat16), word2vec.init(0, embedding.Config(6, 3))
+    )
+    batch = word2vec.Blocks(
+        np.ones((4, 2), int), np.zeros((4, 2), int), np.full((4, 2), 1.001, "f4")
+    )
+    rounded = batch._replace(noise=batch.noise.astype(jnp.bfloat16))
+    np.testing.assert_array_equal(jax.jit(loss)(params, batch), jax.jit(loss)(params, rounded))

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from io import StringIO
+from typing import NamedTuple, TextIO
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.streams import PathLike, files_under, input_file
+from jaxnlp.files.streams import InputFile, PathLike, files_under, input_file
+from jaxnlp.files.tables.formats import is_table
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
 
 PIECE = 400_000  # characters
 
@@ -14,23 +19,45 @@ _UP_TO_LAST_BREAK = re.compile(r".*[\s。，、]", re.DOTALL)
 
 
 class Piece(NamedTuple):
+    """Some lines of a corpus. If it `is_open`, the last line goes on in the next piece."""
+
     lines: list[str]
-    is_open: bool  # whether the last line goes on in the next piece
+    is_open: bool
 
 
-def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[Piece]:
-    """From a file, a compressed file, every file under a folder, or `-`. No word is cut."""
-    with input_file(path, encoding) as source:
+def read_pieces(path: PathLike, options: TableOptions) -> Iterator[Piece]:
+    """Yields the text of a file, of every file under a folder, or of `-`. No word is cut.
+
+    A file may be compressed. Of a table, only the column of texts is read, each on its own line.
+    """
+    with input_file(path, options.encoding) as source:
         for file in files_under(source):
-            if not file.is_text():
+            if _holds_table(file, options):
+                with open_texts(file.path, options) as (table, columns):
+                    for _, texts in blocks_of_texts(table, columns):
+                        yield from _pieces(StringIO("\n".join(texts)))
+            elif file.is_text():
+                with file.open_text() as stream:
+                    yield from _pieces(stream)
+            else:
                 raise FileError(f"{file.name} is not plain text; save its text as .txt")
-            with file.open_text() as stream:
-                rest = ""
-                while new := stream.read(PIECE):
-                    text = rest + new
-                    whole = _UP_TO_LAST_BREAK.match(text)
-                    cut = whole.end() if whole else len(text) if len(text) > PIECE else 0
-                    text, rest = text[:cut], text[cut:]
-                    lines = (_LINE_END.sub("\n", text) if "\r" in text else text).split("\n")
-                    yield Piece(lines, is_open=True)
-            yield Piece([rest], is_open=False)
+
+
+def _holds_table(file: InputFile, options: TableOptions) -> bool:
+    if options.format is not None:
+        return options.format != "lines"
+    return replace(options, encoding=None) != TableOptions() or is_table(file)
+
+
+def _pieces(stream: TextIO) -> Iterator[Piece]:
+    rest = ""
+    while new := stream.read(PIECE):
+        text = rest + new
+        if whole := _UP_TO_LAST_BREAK.match(text):
+            cut = whole.end()
+        else:  # wait for the end of the word, unless there seems to be none
+            cut = len(text) if len(text) > PIECE else 0
+        text, rest = text[:cut], text[cut:]
+        lines = (_LINE_END.sub("\n", text) if "\r" in text else text).split("\n")
+        yield Piece(lines, is_open=True)
+    yield Piece([rest], is_open=False)
