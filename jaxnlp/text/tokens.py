@@ -1,6 +1,6 @@
 """Cutting many texts into tokens at once, with a 64-bit hash standing for each token."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -43,10 +43,13 @@ def tokenize(
     symbols: bool = True,
     min_length: int = 1,
     mark_start: bool = False,
+    joins: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Tokens:
     """Words, numbers, symbols, and single characters of the scripts that have no spaces."""
     characters, edges = unicode.code_points(texts)
     roles = unicode.roles_of(characters)
+    if joins:  # from the characters and their roles, it finds the marks that lie within words
+        roles[joins(characters, roles)] = unicode.LETTER
     if not (punctuation and symbols):
         roles = np.frombuffer(bytearray(roles).translate(_kept_roles(punctuation, symbols)), "u1")
     if mark_start:

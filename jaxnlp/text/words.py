@@ -13,12 +13,11 @@ import numpy as np
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.key_index import MISSING, MIX, KeyIndex
 from jaxnlp.text.tokens import Tokens, tokenize
-from jaxnlp.text.unicode import LETTER, normalize, roles_of
+from jaxnlp.text.unicode import LETTER, normalize
 
 _BETWEEN_ASCII_SPACES = re.compile(r"[^ \t\n\r\f\v]+")
 # Both apostrophes, Catalan's middle dot, and Hebrew's geresh and gershayim.
 _BETWEEN_LETTERS = [ord(mark) for mark in "'’\u00b7\u05f3\u05f4"]
-_IS_MARK = np.isin(np.arange(1 << 14), [*_BETWEEN_LETTERS, ord("#"), ord("+")])  # by code point
 
 
 class SplitLines(NamedTuple):
@@ -75,40 +74,19 @@ class WordSplitter:
 
     def tokens(self, lines: Sequence[str]) -> Tokens:
         """Returns the words of raw text as hashes, without making a string of any."""
-        tokens = tokenize(normalize(lines, self.lowercase), punctuation=False, symbols=False)
-        return _join_at_marks(tokens) if self.whole_words else tokens
+        lines = normalize(lines, self.lowercase)
+        joins = _marks_within_words if self.whole_words else None
+        return tokenize(lines, punctuation=False, symbols=False, joins=joins)
 
 
-def _join_at_marks(tokens: Tokens) -> Tokens:
-    """Returns the tokens with their marks: don and t become don't, and c before ++ becomes c++."""
-    characters, stops = tokens.characters, tokens.starts + tokens.lengths
-    marked = np.flatnonzero(_IS_MARK.take(characters.take(stops), mode="clip"))
-    widths, goes_on = _marks_at(characters, stops[marked])
-    tails, marked, widths = marked[goes_on] + 1, marked[widths > 0], widths[widths > 0]
-    if not len(marked):
-        return tokens
-    lengths, hashes = tokens.lengths.copy(), tokens.hashes.copy()
-    lengths[marked] += widths
-    marks = characters[stops[marked]]
-    hashes[marked] = hashes[marked] * MIX + np.where(marks == ord("’"), ord("'"), marks)
-    # A word may have several tails, as rock'n'roll does. Each is added to the word's first token.
-    heads = np.maximum.accumulate(np.where(np.diff(tails, prepend=-1) > 1, tails - 1, 0))
-    np.add.at(lengths, heads, lengths[tails])
-    np.add.at(hashes, heads, hashes[tails] * MIX ** (2 * (tails - heads)).astype(np.uint64))
-    starts, lengths, hashes = (np.delete(each, tails) for each in (tokens.starts, lengths, hashes))
-    offsets = tokens.offsets - tails.searchsorted(tokens.offsets)
-    return Tokens(characters, starts, lengths, hashes, offsets)
-
-
-def _marks_at(characters: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns how many marks at each token's end are part of its word, and whether more follows."""
-    last, mark, second, third = (characters.take(ends + i, mode="clip") for i in (-1, 0, 1, 2))
-    after_letter, before_letter = roles_of(last) == LETTER, roles_of(second) == LETTER
-    is_inner = after_letter & before_letter & np.isin(mark, _BETWEEN_LETTERS)
-    is_sharp = after_letter & ~before_letter & (mark == ord("#"))
-    is_plus_plus = after_letter & (mark == ord("+")) & (second == ord("+"))
-    goes_on = is_inner | (is_plus_plus & (roles_of(third) == LETTER))
-    return np.where(is_plus_plus, 2, is_inner | is_sharp), goes_on
+def _marks_within_words(characters: np.ndarray, roles: np.ndarray) -> np.ndarray:
+    """Returns the places of the punctuation that belongs to a word. The text ends in a space."""
+    ends = 1 + np.flatnonzero((roles[:-2] == LETTER) & (roles[1:-1] > LETTER))
+    marks, before_letter = characters[ends], roles[ends + 1] == LETTER
+    inner = ends[np.isin(marks, _BETWEEN_LETTERS) & before_letter]
+    sharps = ends[(marks == ord("#")) & ~before_letter]
+    pluses = ends[(marks == ord("+")) & (characters[ends + 1] == ord("+"))]
+    return np.concatenate([inner, sharps, pluses, pluses + 1])
 
 
 def _spell_once(tokens: Tokens, chosen: np.ndarray) -> tuple[list[str], np.ndarray]:

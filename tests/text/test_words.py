@@ -40,3 +40,9 @@ def test_marks_within_a_word_are_kept_unless_the_splitter_cuts_at_them(text, who
     for whole_words, expected in [(True, whole), (False, cut or whole)]:
         words, places, _ = WordSplitter(whole_words=whole_words).split([text])
         assert [words[i] for i in places] == expected.split()
+
+
+def test_both_apostrophes_give_one_word_one_number():
+    numbers = WordNumbers(WordSplitter())
+    for _ in range(3):  # at first the word is new, and later indexed
+        assert numbers.of_lines(["don’t don't"])[0].tolist() == [1, 1]

@@ -33,7 +33,7 @@ def read_pieces(path: PathLike, options: TableOptions) -> Iterator[Piece]:
     with input_file(path, options.encoding) as source:
         for file in files_under(source):
             if _holds_table(file, options):
-                with open_texts(file.path, options) as (table, columns):
+                with open_texts(file, options) as (table, columns):
                     for _, texts in blocks_of_texts(table, columns):
                         yield from _pieces(StringIO("\n".join(texts)))
             elif file.is_text():
