@@ -9,6 +9,7 @@ from jaxnlp import cli, embed
 from tests.embed.corpora import topic_lines
 
 
+@pytest.mark.slow
 def test_every_command_from_corpus_to_export(jaxnlp):
     corpus = "\n".join(topic_lines()).upper()
     jaxnlp("embed", "train", "-", "--out", "v", "--method", "cbow", "--dim", 8, stdin=corpus)
@@ -93,6 +94,7 @@ def test_an_export_may_lie_beside_its_model_and_a_model_may_replace_itself(jaxnl
     assert embed.load("model").words == embed.load("model/v.vec").words == ("a", "b")
 
 
+@pytest.mark.slow
 def test_an_unclear_table_names_the_flag_that_settles_it(jaxnlp):
     Path("d.csv").write_text("english,spanish\n" + "the red cat,el gato rojo\n" * 20)
     train = ["embed", "train", "d.csv", "--out", "v", "--dim", 4, "--epochs", 1]

@@ -76,6 +76,7 @@ def test_raw_text_in_any_form_gives_the_same_words(form, piece, encoded, tmp_pat
     assert lines_of(encoded(corpus)) == WORDS
 
 
+@pytest.mark.slow
 def test_tokenized_text_is_kept_as_it_is_and_queried_so():
     vectors = train(["C++ is n't 10\xa0km U.S."] * 5, tokenized=True, sample=0, epochs=1)
     assert set(vectors.words) == {"C++", "is", "n't", "10\xa0km", "U.S."}
@@ -89,6 +90,7 @@ def test_chinese_that_is_already_segmented_gets_a_notice(encoded):
 
 
 @pytest.mark.parametrize("as_words", [False, True])
+@pytest.mark.slow
 def test_an_iterator_is_learnt_from_in_every_epoch(as_words):
     lines = topic_lines(500)
     once = train(map(str.split, lines) if as_words else iter(lines), epochs=3)
@@ -96,6 +98,7 @@ def test_an_iterator_is_learnt_from_in_every_epoch(as_words):
     np.testing.assert_array_equal(once.matrix, train(lines, epochs=3).matrix)
 
 
+@pytest.mark.slow
 def test_the_end_of_a_very_long_line_is_trained():
     late = [["tail", "tip", "end"]]
     line = " ".join(topic_lines(1250, length=20) + topic_lines(250, late, length=20))
@@ -120,6 +123,7 @@ def test_windows_never_cross_a_line_and_subsampling_follows_its_formula(encoded,
 
 @pytest.mark.parametrize("sample", [None, 0])
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_ten_words_of_which_one_is_half_the_text_give_useful_vectors(method, sample):
     topics = [list("abc"), list("def"), list("ghi")]
     lines = topic_lines(20_000, [[*topic, *["the"] * 3] for topic in topics], length=10)
@@ -151,6 +155,7 @@ def test_a_corpus_that_cannot_teach_and_other_mistakes_are_named(corpus, options
         embed.train(corpus, **options)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_vectors_in_another_process(tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(topic_lines()))
     command = [sys.executable, "-m", "jaxnlp", "embed", "train", "corpus.txt", "--out", "v"]
@@ -162,6 +167,7 @@ def test_the_same_seed_gives_the_same_vectors_in_another_process(tmp_path):
     assert not np.allclose(train(tmp_path / "corpus.txt", seed=8, epochs=3).matrix, theirs)
 
 
+@pytest.mark.slow
 def test_the_loss_is_a_mean_that_keeps_moving_past_float32s_integers():
     history = train(
         topic_lines(), negatives=100_000, epochs=6, optimizer=optax.adam(0.01)
@@ -170,12 +176,14 @@ def test_the_loss_is_a_mean_that_keeps_moving_past_float32s_integers():
     assert all(a["loss"] > b["loss"] for a, b in pairwise(history))
 
 
+@pytest.mark.slow
 def test_devices_change_no_vector():
     run = partial(train, topic_lines(), epochs=2, microbatches=3, batch_size=1024)
     np.testing.assert_allclose(run(mesh=mesh_of(3)).matrix, run().matrix, atol=1e-4)
 
 
 @pytest.mark.parametrize("imported", [False, True])
+@pytest.mark.slow
 def test_training_goes_on_from_saved_vectors_and_adds_new_words(imported, tmp_path):
     first = train(topic_lines())
     (first.export if imported else first.save)(tmp_path / "v")
@@ -204,6 +212,7 @@ def test_spanish_novels_give_real_neighbours(data_folder):
         ([f"{word} {i}" for word in "ab" for i in range(0, 9)], {"sample": 0}, {"min_count": 1}),
     ],
 )
+@pytest.mark.slow
 def test_the_advice_for_a_corpus_without_pairs_works(corpus, options, advice):
     [(name, value)] = advice.items()
     with pytest.raises(JaxnlpError, match=f"`{name}={value}`"):
@@ -212,6 +221,7 @@ def test_the_advice_for_a_corpus_without_pairs_works(corpus, options, advice):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_training_starts_from_the_models_own_init(method):
     vectors = train(topic_lines(50), method=method, seed=5, epochs=1, optimizer=optax.sgd(0))
     config, spread = embedding.Config(len(vectors), 16), training.METHODS[method].spread
@@ -219,6 +229,7 @@ def test_training_starts_from_the_models_own_init(method):
     np.testing.assert_array_equal(vectors.params.vectors, first.words.vectors)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_only_on_the_same_corpus(tmp_path):
     lines = topic_lines()
 

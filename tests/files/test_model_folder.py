@@ -15,13 +15,13 @@ import safetensors.numpy
 
 from jaxnlp.errors import FileError, JaxnlpWarning, ModelError
 from jaxnlp.files.stored import commit
+from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.model_folder import (
     load_model,
     open_checkpoint,
     require_replaceable,
     save_model,
 )
-from jaxnlp.files.stored.tensors import map_tensors
 from tests.files import toy_models
 from tests.files.toy_models import file_names, load, save
 
@@ -146,7 +146,7 @@ def test_the_folder_as_a_kill_at_any_call_would_leave_it_loads_and_is_tidied(
     found = []
     for (files, _), copy in copies:
         if "model.safetensors" in files:  # what a program that knows only plain names sees
-            number = int(map_tensors(copy / "model.safetensors")["weights"][0])
+            number = int(Folder(copy).tensors("model.safetensors")["weights"][0])
             assert json.loads(files["config.json"]) == number
         with monkeypatch.context() as patch:  # as on a read-only volume
             patch.setattr(commit, "finish_interrupted_save", lambda folder: None)
@@ -288,9 +288,9 @@ def test_tensors_are_read_as_the_library_reads_them_and_a_cut_file_is_refused(tm
     for size in range(len(whole)):
         path.write_bytes(whole[:size])
         with pytest.raises(FileError, match="whole safetensors"):
-            map_tensors(path)
+            Folder(tmp_path).tensors(path.name)
     path.write_bytes(whole)
-    np.testing.assert_equal(map_tensors(path), safetensors.numpy.load(whole))
+    np.testing.assert_equal(Folder(tmp_path).tensors(path.name), safetensors.numpy.load(whole))
 
 
 def test_the_same_model_is_saved_as_the_same_bytes(tmp_path):

@@ -61,11 +61,6 @@ class StoredModel(Folder):
     def __contains__(self, name: str) -> bool:
         return self.prefix + name in self.mapped
 
-    def path(self, name: str) -> Path:
-        """Returns the path of a listed file, once it is checked."""
-        self._contents(name)
-        return self.folder / name
-
     def _contents(self, name: str, verify: bool = True) -> np.ndarray:
         if verify and checksum(self.mapped[name]) != self.settings["files"][name]["crc32"]:
             raise ValueError(f"{name} has changed since it was saved")

@@ -50,16 +50,11 @@ def _own_names(folder: Path) -> list[str] | None:
     if not (folder / MANIFEST).is_file():
         return None
     with suppress(*_MALFORMED):
-        manifest = read_json(folder / MANIFEST)
+        manifest = Folder(folder).json(MANIFEST)
         if manifest["format"] == "jaxnlp":
             names = [entry.get("stored_as", name) for name, entry in manifest["files"].items()]
             return [name for name in names if name != MANIFEST and not (folder / name).is_dir()]
     return None
-
-
-def read_json(path: Path) -> Any:
-    """Returns the value in a JSON file, which must be within the limit of size."""
-    return parse_json(map_file(path), path.name)
 
 
 def save_model(
@@ -162,7 +157,7 @@ def load_model(folder: PathLike, kind: str | Collection[str]) -> Iterator[Stored
 def open_checkpoint(folder: PathLike, kind: str | Collection[str]) -> Iterator[Folder]:
     """Yields a Hugging Face checkpoint's files: as `load_model` does if jaxnlp saved it."""
     try:
-        is_stored = read_json(Path(folder, MANIFEST)).get("format") == "jaxnlp"
+        is_stored = Folder(Path(folder)).json(MANIFEST).get("format") == "jaxnlp"
     except (OSError, *_MALFORMED):
         is_stored = os.path.lexists(Path(folder, MANIFEST))  # to be reported as damage
     if is_stored:

@@ -49,11 +49,6 @@ def checksum(contents: np.ndarray) -> int:
     return total
 
 
-def map_tensors(path: Path) -> dict[str, np.ndarray]:
-    """Maps a safetensors file, and returns its arrays by name."""
-    return tensors_in(map_file(path), str(path))
-
-
 def tensors_in(contents: np.ndarray, name: str) -> dict[str, np.ndarray]:
     """Returns views of the arrays in a mapped safetensors file, which the library would copy."""
     header_end, arrays = 8 + int.from_bytes(contents[:8].tobytes(), "little"), {}
