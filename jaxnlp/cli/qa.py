@@ -64,7 +64,7 @@ class Columns:
     """Where the questions are in a table.
 
     Attributes:
-        question_column: The column's name, or its number from 1; "question" by default.
+        question_column: Its name, number from 1 or dotted path; "question" by default.
         context_column: Likewise; "context" by default.
         answer_column: Likewise; "answers" or "answer" by default.
         encoding: Such as utf-8 or cp1252; detected by default.
@@ -73,6 +73,7 @@ class Columns:
         header: Whether a row names the columns; detected by default.
         quotes: Whether a quotation mark can enclose a field; detected by default.
         sheet: The name of a workbook's sheet.
+        records: The dotted path to the list of records, in a JSON file that has several.
     """
 
     question_column: str | None = None
@@ -84,6 +85,7 @@ class Columns:
     header: bool | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    records: str | None = None
 
     def read(self, path: str) -> list[Question]:
         """Returns the questions in a file."""

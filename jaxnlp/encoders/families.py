@@ -9,13 +9,23 @@ from jaxnlp.errors import ModelError
 from jaxnlp.models.encoder import Config
 
 _LEAVES = {"weight": "weight", "bias": "bias", "scale": "weight", "shift": "bias"}
-_EMBEDDINGS = {
-    "words": "word_embeddings.weight",
-    "positions": "position_embeddings.weight",
-    "types": "token_type_embeddings.weight",
-    "norm.scale": "LayerNorm.weight",
-    "norm.shift": "LayerNorm.bias",
+_OUTSIDE_THE_LAYERS = {
+    "embeddings.words": "embeddings.word_embeddings.weight",
+    "embeddings.positions": "embeddings.position_embeddings.weight",
+    "embeddings.types": "embeddings.token_type_embeddings.weight",
+    "embeddings.norm.scale": "embeddings.LayerNorm.weight",
+    "embeddings.norm.shift": "embeddings.LayerNorm.bias",
+    "embeddings.projection.weight": "embeddings_project.weight",
+    "embeddings.projection.bias": "embeddings_project.bias",
+    "distances": "encoder.relative_attention_bias.weight",
 }
+
+
+def require_settings(stored: Mapping[str, Any], supported: Mapping[str, Any]) -> None:
+    """Raises a `ModelError` if a stored setting has another value than the one supported."""
+    for name, value in supported.items():
+        if stored.get(name) not in (None, value):
+            raise ModelError(f"{name} is {stored[name]!r}, and only {value!r} is supported")
 
 
 @dataclass(frozen=True)
@@ -44,13 +54,12 @@ class Family:
 
     def config(self, stored: Mapping[str, Any]) -> Config:
         """Returns the sizes in a config.json, and refuses settings that the model lacks."""
-        for name, supported in [
-            (self.activation, "gelu"),
-            ("position_embedding_type", "absolute"),
-            ("is_decoder", False),
-        ]:
-            if stored.get(name, supported) != supported:
-                raise ModelError(f"{name} is {stored[name]!r}, and only {supported!r} is supported")
+        plain = {
+            self.activation: "gelu",
+            "position_embedding_type": "absolute",
+            "is_decoder": False,
+        }
+        require_settings(stored, plain)
         given = {ours: stored[theirs] for ours, theirs in self.settings.items() if theirs in stored}
         return Config(**{"vocabulary": stored.get("vocab_size"), **self.fixed, **given})
 
@@ -60,11 +69,10 @@ class Family:
 
     def tensor_names(self, path: str) -> list[str]:
         """Returns the stored tensors, without the prefix, that make up a leaf of an `Encoder`."""
-        match path.split("."):
-            case ["layers", depth, part, leaf]:
-                return [f"{self.layer}.{depth}.{name}.{_LEAVES[leaf]}" for name in self.parts[part]]
-            case _:
-                return [f"embeddings.{_EMBEDDINGS[path.removeprefix('embeddings.')]}"]
+        if path in _OUTSIDE_THE_LAYERS:
+            return [_OUTSIDE_THE_LAYERS[path]]
+        _, depth, part, leaf = path.split(".")
+        return [f"{self.layer}.{depth}.{name}.{_LEAVES[leaf]}" for name in self.parts[part]]
 
 
 BERT = Family(
@@ -119,9 +127,32 @@ DISTILBERT = Family(
     },
     fixed={"token_types": 0, "layers": 6},
 )
+ELECTRA = dataclasses.replace(
+    BERT,
+    name="Electra",
+    prefix="electra.",
+    settings={**BERT.settings, "embedding_width": "embedding_size"},
+    fixed={"embedding_width": 128, "width": 256, "heads": 4, "feed_forward": 1024},
+)
+MPNET = dataclasses.replace(
+    ROBERTA,
+    name="MPNet",
+    prefix="mpnet.",
+    settings={ours: theirs for ours, theirs in BERT.settings.items() if ours != "token_types"},
+    parts={
+        **BERT.parts,
+        "qkv": ("attention.attn.q", "attention.attn.k", "attention.attn.v"),
+        "output": ("attention.attn.o",),
+        "attention_norm": ("attention.LayerNorm",),
+    },
+    fixed={"token_types": 0, "distance_buckets": 32},
+)
 FAMILIES = {
     "bert": BERT,
+    "camembert": dataclasses.replace(ROBERTA, name="Camembert"),
     "distilbert": DISTILBERT,
+    "electra": ELECTRA,
+    "mpnet": MPNET,
     "roberta": ROBERTA,
     "xlm-roberta": dataclasses.replace(ROBERTA, name="XLMRoberta"),
 }

@@ -1,11 +1,13 @@
 """Lays tokenized texts end to end in rows, so that little of a batch is padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from jaxnlp.models.encoder import Tokens
+
+SEGMENTS_IN_ROW = 32  # at most; a head that gives one result for each needs a fixed number
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,15 @@ def pack(lengths: Sequence[int], capacity: int, most: int) -> list[list[int]]:
         if len(rows[row]) < most:
             by_room[room - length].append(row)
     return rows
+
+
+def pack_longest_first(
+    segments: Sequence[Segment], chosen: Iterable[int], capacity: int
+) -> list[list[int]]:
+    """Returns rows of the chosen segments' numbers. This order leaves the least room unused."""
+    order = sorted(chosen, key=lambda i: -len(segments[i]))
+    rows = pack([len(segments[i]) for i in order], capacity, SEGMENTS_IN_ROW)
+    return [[order[i] for i in row] for row in rows]
 
 
 def as_tokens(rows: Sequence[Sequence[Segment]], length: int, first_position: int) -> Tokens:

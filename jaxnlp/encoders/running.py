@@ -5,6 +5,7 @@ Both ways compose the functions of `models.encoder`, and give what its `apply` g
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import jax
@@ -13,17 +14,35 @@ import numpy as np
 from jax.sharding import Mesh
 from jax.tree_util import Partial
 
-from jaxnlp.devices import runs_on_cpu, split_examples
-from jaxnlp.encoders.packing import Segment, as_tokens, pack
+from jaxnlp.devices import runs_on_cpu, split_examples, usable_devices
+from jaxnlp.encoders.packing import Segment, as_tokens, pack_longest_first
 from jaxnlp.models import encoder
-from jaxnlp.models.encoder import Config, Encoder, Tokens
+from jaxnlp.models.encoder import Config, Encoder, Layer, Tokens
 from jaxnlp.text.arrays import next_multiple
 from jaxnlp.threads import in_threads
+from jaxnlp.trees import cast_floats
 
-PACK_TOKENS = 1024
+PACK_TOKENS = 1024  # enough for a CPU's products to reach full speed
+SHORT = 64  # tokens; attention over a whole row of so few costs less than a call for each segment
 BATCH_ROWS = 64  # for each accelerator
 
 Outputs: TypeAlias = list[tuple[list[int], np.ndarray]]
+
+
+def has_fast_bfloat16() -> bool:
+    """Returns whether the device has instructions for bfloat16 products."""
+    device, cpu = usable_devices()[0], Path("/proc/cpuinfo")
+    if device.platform == "cpu":
+        return cpu.exists() and "avx512_bf16" in cpu.read_text()
+    capability = str(getattr(device, "compute_capability", ""))  # NVIDIA's is a number, as 8.6 is
+    major = capability.partition(".")[0]
+    return device.platform == "tpu" or (major.isdecimal() and int(major) >= 8)
+
+
+def narrow_products(params: Encoder, dtype: Any) -> Encoder:
+    """Returns the parameters with the layers' weight matrices in `dtype`; see `encoder.dense`."""
+    layers = jax.tree.map(lambda a: a.astype(dtype) if a.ndim == 2 else a, params.layers)
+    return params.replace(layers=layers)
 
 
 def cast(params: Encoder, dtype: Any) -> Encoder:
@@ -32,9 +51,8 @@ def cast(params: Encoder, dtype: Any) -> Encoder:
     A CPU is fast in bfloat16 only for products with float32 sums, so only those narrow there.
     """
     if dtype is None or jnp.dtype(dtype) != jnp.bfloat16 or not runs_on_cpu():
-        return jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), params)
-    layers = jax.tree.map(lambda a: a.astype(dtype) if a.ndim == 2 else a, params.layers)
-    return params.replace(layers=layers)
+        return cast_floats(params, dtype)
+    return narrow_products(params, dtype)
 
 
 def run(
@@ -45,20 +63,15 @@ def run(
     Args:
         params: The encoder, on the mesh's devices.
         head: From token vectors [rows, length, width] and `Tokens.segments` to [rows, ...].
-        segments: One or more.
+        segments: What to encode.
         first: The position id of a segment's first token.
         mesh: The devices that share each batch, if there are several.
     """
+    if not segments:
+        return []
     if mesh is None and runs_on_cpu():
         return _in_packs(params, head, segments, first)
     return _in_batches(params, head, segments, first, mesh)
-
-
-def _rows(segments: Sequence[Segment], capacity: int) -> list[list[int]]:
-    """Returns rows of segment numbers. Taking the longest first leaves the least room unused."""
-    order = sorted(range(len(segments)), key=lambda i: -len(segments[i]))
-    rows = pack([len(segments[i]) for i in order], capacity, capacity)
-    return [[order[i] for i in row] for row in rows]
 
 
 def _in_batches(
@@ -66,7 +79,7 @@ def _in_batches(
 ) -> Outputs:
     """Runs on accelerators: one call of the whole model for a large batch of rows."""
     length, devices = next_multiple(max(map(len, segments)), 128), mesh.size if mesh else 1
-    rows = _rows(segments, length)
+    rows = pack_longest_first(segments, range(len(segments)), length)
     size = devices * min(BATCH_ROWS, 1 << ((len(rows) - 1) // devices).bit_length())
     results = []
     for start in range(0, len(rows), size):
@@ -84,46 +97,91 @@ def _whole_model(params: Encoder, head: Partial, tokens: Tokens) -> jax.Array:
 def _in_packs(params: Encoder, head: Partial, segments: Sequence[Segment], first: int) -> Outputs:
     """Runs on a CPU, where padding costs its full price.
 
-    Segments lie end to end for the dense products, and attention runs for each on its own. One
-    compiled layer serves every depth, and each thread keeps a pack in flight.
+    A pack's tokens lie end to end for the dense products. One compiled layer serves every depth,
+    and each thread keeps a pack in flight.
     """
-    config = params.config
 
-    def run_pack(row: list[int]) -> tuple[list[int], np.ndarray]:
-        lengths = [len(segments[i]) for i in row]
-        size = next_multiple(sum(lengths), 32 if sum(lengths) <= 384 else 128)
-        tokens = jax.tree.map(np.ravel, as_tokens([[segments[i] for i in row]], size, first))
-        x, numbers = _embed(params.embeddings, tokens, config), jnp.asarray(tokens.segments)
-        if len(row) == 1:
+    def run_pack(pack: tuple[list[list[int]], tuple[int, int]]) -> Outputs:
+        rows, (height, length) = pack
+        filled = [[segments[i] for i in row] for row in rows] + [[]] * (height - len(rows))
+        tokens = as_tokens(filled, length, first)
+        x = _embed(params.embeddings, jax.tree.map(np.ravel, tokens), params.config)
+        numbers = jax.device_put(tokens.segments)
+        if length > SHORT and len(rows[0]) > 1:
+            x = _layers_by_segment(params, x, numbers, list(map(len, filled[0])))
+        else:
             for layer in params.layers:
-                x = _layer(layer, x, numbers, config)
-            return row, np.asarray(_head(head, x, numbers))[0]
-        mixed = jax.device_put(np.zeros(x.shape, x.dtype))
-        for layer in params.layers:
-            qkv, start = _project(layer.qkv, x), 0
-            for length in lengths:
-                mixed = _attend(mixed, qkv, numbers, start, next_multiple(length, 32), config)
-                start += length
-            x = _finish_layer(layer, x, mixed, config)
-        return row, np.asarray(_head(head, x, numbers))[0]
+                x = _layer_by_row(layer, x, numbers, params.distances, params.config)
+        return list(zip(rows, np.asarray(_head(head, x, numbers)), strict=False))
 
-    return in_threads(run_pack, _rows(segments, max(PACK_TOKENS, *map(len, segments))))
+    return [row for outputs in in_threads(run_pack, _packs(segments)) for row in outputs]
+
+
+def _packs(segments: Sequence[Segment]) -> list[tuple[list[list[int]], tuple[int, int]]]:
+    """Returns each pack's rows and its padded shape, of which there are few to compile.
+
+    Long segments share one long row. Short ones fill many rows of `SHORT` tokens.
+    """
+    lengths = np.array(list(map(len, segments)))
+    long, short = (np.flatnonzero(mask).tolist() for mask in (lengths > SHORT, lengths <= SHORT))
+    long_rows = pack_longest_first(segments, long, max(PACK_TOKENS, lengths.max()))
+    short_rows = pack_longest_first(segments, short, SHORT)
+    if len(short_rows) == 1:
+        long_rows.append(short_rows.pop())
+    packs = []
+    for row in long_rows:
+        total = int(lengths[row].sum())
+        packs.append(([row], (1, next_multiple(total, 32 if total <= 384 else 128))))
+    height = min(PACK_TOKENS // SHORT, next_multiple(len(short_rows) or 1, 2))
+    starts = range(0, len(short_rows), height)
+    return packs + [(short_rows[start : start + height], (height, SHORT)) for start in starts]
 
 
 _embed = jax.jit(encoder.embed, static_argnames="config")
-_layer = jax.jit(encoder.apply_layer, static_argnames="config")
 _project = jax.jit(encoder.dense)
 _finish_layer = jax.jit(encoder.after_attention, static_argnames="config")
-_head = jax.jit(lambda head, x, numbers: head(x[None], numbers[None]))
+_head = jax.jit(lambda head, x, numbers: head(x.reshape(*numbers.shape, -1), numbers))
+
+
+@partial(jax.jit, static_argnames="config")
+def _layer_by_row(
+    layer: Layer, x: jax.Array, numbers: jax.Array, distances: Any, config: Config
+) -> jax.Array:
+    """Runs a layer on x [tokens, width], with attention within each row of `numbers`."""
+    numbers = numbers[0] if len(numbers) == 1 else numbers
+    qkv = encoder.dense(layer.qkv, x).reshape(*numbers.shape, -1)
+    mixed = encoder.attention(qkv, numbers, config, distances=distances)
+    return encoder.after_attention(layer, x, mixed.reshape(x.shape), config)
+
+
+def _layers_by_segment(
+    params: Encoder, x: jax.Array, numbers: jax.Array, lengths: Sequence[int]
+) -> jax.Array:
+    """Runs every layer on one long row, with attention for each segment on its own."""
+    mixed = jax.device_put(np.zeros(x.shape, x.dtype))
+    for layer in params.layers:
+        qkv, start = _project(layer.qkv, x), 0
+        for length in lengths:
+            size = next_multiple(length, 32)
+            mixed = _attend(mixed, qkv, numbers, start, params.distances, size, params.config)
+            start += length
+        x = _finish_layer(layer, x, mixed, params.config)
+    return x
 
 
 @partial(jax.jit, static_argnames=("size", "config"), donate_argnames="mixed")
 def _attend(
-    mixed: jax.Array, qkv: jax.Array, numbers: jax.Array, start: int, size: int, config: Config
+    mixed: jax.Array,
+    qkv: jax.Array,
+    numbers: jax.Array,
+    start: int,
+    distances: Any,
+    size: int,
+    config: Config,
 ) -> jax.Array:
     """Writes into `mixed` the attention of the segment at `start`, which is at most `size` long."""
-    first = jnp.minimum(start, len(qkv) - size)
-    qkv, nearby, old = (jax.lax.dynamic_slice_in_dim(a, first, size) for a in (qkv, numbers, mixed))
-    attended = encoder.attention(qkv, nearby, config)
-    new = jnp.where((nearby == numbers[start])[:, None], attended, old)
+    first, row = jnp.minimum(start, len(qkv) - size), numbers[0]
+    qkv, nearby, old = (jax.lax.dynamic_slice_in_dim(a, first, size) for a in (qkv, row, mixed))
+    attended = encoder.attention(qkv, nearby, config, distances=distances)
+    new = jnp.where((nearby == row[start])[:, None], attended, old)
     return jax.lax.dynamic_update_slice_in_dim(mixed, new, first, 0)

@@ -13,6 +13,7 @@ from jaxnlp.encoders.vocabularies import build_tokenizer
 from jaxnlp.errors import ModelError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_WORD_END = re.compile(r"(?<=\S)[ \n]")
 _NEVER_TYPED = "\0 "  # no piece of a text has a space
 
 
@@ -72,11 +73,27 @@ class TextTokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         """Returns each text's ids, and where each token lies in the text."""
-        cleaned = [_SURROGATE.sub("\ufffd", text) for text in texts]
+        cleaned = list(map(_encodable, texts))
         return [
             Encoded(np.array(each.ids, np.int32), np.array(each.offsets, np.int32).reshape(-1, 2))
             for each in self._plain.encode_batch(cleaned, add_special_tokens=False)
         ]
+
+    def first_ids(self, texts: Sequence[str], count: int) -> list[list[int]]:
+        """Returns each text's first `count` ids, and reads little more of it than those take."""
+        found: list[list[int]] = [[] for _ in texts]
+        waiting, characters = list(range(len(texts))), 8 * count
+        while waiting:
+            # No token spans the end of a word, so a text that is cut there keeps its first tokens.
+            ends = [_WORD_END.search(texts[i], characters) for i in waiting]
+            cuts = {i: end.start() for i, end in zip(waiting, ends, strict=True) if end}
+            cleaned = [_encodable(texts[i][: cuts.get(i)]) for i in waiting]
+            encoded = self._plain.encode_batch_fast(cleaned, add_special_tokens=False)
+            for i, each in zip(waiting, encoded, strict=True):
+                found[i] = each.ids[:count]
+            waiting = [i for i in cuts if len(found[i]) < count]
+            characters *= 4
+        return found
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Returns the tokens as the vocabulary spells them."""
@@ -86,6 +103,11 @@ class TextTokenizer:
         """Returns the files that it was built from, and a tokenizer.json."""
         original = build_tokenizer(self.files, self._model_type)
         return self.files | {"tokenizer.json": original.to_str().encode()}
+
+
+def _encodable(text: str) -> str:
+    """Returns the text without lone surrogates, which the library refuses, at the same length."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _frame(tokenizer: Tokenizer, has_one_type: bool) -> Frame:

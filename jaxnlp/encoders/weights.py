@@ -23,7 +23,8 @@ Tensors: TypeAlias = dict[str, np.ndarray]
 
 # The layers that tasks put on top of an encoder, and index arrays that older versions saved.
 _NOT_THE_ENCODER = re.compile(
-    r"(pooler|cls|\w*lm_head|vocab_\w+|\w*classifier|\w+_outputs)\..*|embeddings\.\w+_ids"
+    r"(pooler|cls|\w*lm_head|vocab_\w+|\w*classifier|\w+_outputs|\w+_predictions)\..*"
+    r"|embeddings\.\w+_ids"
 )
 
 

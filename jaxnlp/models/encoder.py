@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
@@ -36,6 +37,10 @@ class Config:
         attention_dropout: The rate for attention weights.
         fused_attention: Use cuDNN's kernel where it applies: on an NVIDIA GPU, in a 16-bit
             dtype, without attention dropout.
+        embedding_width: The width of the embedding tables, if they are narrower and a linear
+            layer widens their sum, as in ELECTRA.
+        distance_buckets: If not 0, attention adds a learnt bias for the distance between two
+            tokens, as in MPNet. Distances fall into this many classes.
     """
 
     vocabulary: int
@@ -49,12 +54,16 @@ class Config:
     dropout: float = 0.1
     attention_dropout: float = 0.1
     fused_attention: bool = False
+    embedding_width: int | None = None
+    distance_buckets: int = 0
 
     def __post_init__(self) -> None:
         for name in ("vocabulary", "width", "heads", "feed_forward", "positions"):
             require_count(name, getattr(self, name), maximum=100_000_000)
         require_count("layers", self.layers, maximum=1000)
         require_count("token_types", self.token_types, minimum=0)
+        require_count("embedding_width", self.embedding_width or self.width, maximum=100_000_000)
+        require_count("distance_buckets", self.distance_buckets, minimum=0, maximum=256)
         for name in ("epsilon", "dropout", "attention_dropout"):
             require_number(name, getattr(self, name))
         if max(self.dropout, self.attention_dropout) >= 1 or self.width % self.heads:
@@ -82,6 +91,7 @@ class Embeddings(struct.PyTreeNode):
     positions: Any  # [positions, width]
     types: Any  # [token types, width], or None
     norm: Norm
+    projection: Dense | None = None  # from `embedding_width` to `width`
 
 
 class Layer(struct.PyTreeNode):
@@ -101,6 +111,7 @@ class Encoder(struct.PyTreeNode):
     embeddings: Embeddings
     layers: tuple[Layer, ...]
     config: Config = struct.field(pytree_node=False)
+    distances: Any = None  # [distance buckets, heads], shared by all the layers
 
 
 class Tokens(NamedTuple):
@@ -126,23 +137,26 @@ def init_dense(key: jax.Array, inputs: int, outputs: int) -> Dense:
 
 def init(key: jax.Array, config: Config) -> Encoder:
     """Returns an encoder with random parameters, drawn as BERT's were."""
-    keys = iter(jax.random.split(key, 3 + 4 * config.layers))
+    keys = iter(jax.random.split(key, 5 + 4 * config.layers))
     width, inner = config.width, config.feed_forward
+    narrow = config.embedding_width or width
 
-    def table(rows: int) -> jax.Array | None:
-        return 0.02 * jax.random.normal(next(keys), (rows, width)) if rows else None
+    def table(rows: int, columns: int = narrow) -> jax.Array | None:
+        return 0.02 * jax.random.normal(next(keys), (rows, columns)) if rows else None
 
-    def norm() -> Norm:
-        return Norm(jnp.ones(width), jnp.zeros(width))
+    def norm(size: int = width) -> Norm:
+        return Norm(jnp.ones(size), jnp.zeros(size))
 
     def layer() -> Layer:
         sizes = (width, 3 * width), (width, width), (width, inner), (inner, width)
         qkv, output, up, down = (init_dense(next(keys), *size) for size in sizes)
         return Layer(qkv, output, norm(), up, down, norm())
 
-    tables = map(table, (config.vocabulary, config.positions, config.token_types))
-    embeddings = Embeddings(next(tables), next(tables), next(tables), norm())
-    return Encoder(embeddings, tuple(layer() for _ in range(config.layers)), config)
+    words, positions, types = map(table, (config.vocabulary, config.positions, config.token_types))
+    layers = tuple(layer() for _ in range(config.layers))
+    projection = None if narrow == width else init_dense(next(keys), narrow, width)
+    embeddings = Embeddings(words, positions, types, norm(narrow), projection)
+    return Encoder(embeddings, layers, config, table(config.distance_buckets, config.heads))
 
 
 def dense(params: Dense, x: jax.Array) -> jax.Array:
@@ -182,7 +196,8 @@ def embed(params: Embeddings, tokens: Tokens, config: Config, key: Any = None) -
         require_in_range(name, ids, len(table))
         rows.append(nan_outside_range(jnp.asarray(table)[ids], ids[..., None], len(table)))
     x = layer_norm(params.norm, sum(rows[1:], rows[0]), config.epsilon)
-    return x * dropout_mask(key, 0, config.dropout, x)
+    x *= dropout_mask(key, 0, config.dropout, x)
+    return x if params.projection is None else dense(params.projection, x)
 
 
 def split_heads(qkv: jax.Array, heads: int) -> jax.Array:
@@ -200,12 +215,31 @@ def may_attend(segments: jax.Array) -> jax.Array:
     return segments[..., None, :, None] == segments[..., None, None, :]
 
 
-def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = None) -> jax.Array:
-    """Returns softmax(Q K^T / sqrt(head width)) V, [..., length, width], given Q, K and V."""
+def distance_bias(distances: jax.Array, length: int) -> jax.Array:
+    """Returns the bias between every two places in a row, [heads, length, length].
+
+    Half the buckets are for each direction. Of those, half hold one distance each, and the rest
+    widen geometrically up to a distance of 128 (Raffel and others, 2020).
+    """
+    offsets = np.arange(length) - np.arange(length)[:, None]
+    half, exact, apart = len(distances) // 2, len(distances) // 4, abs(offsets)
+    far = exact + np.log2(apart.clip(1) / exact) / np.log2(128 / exact) * (half - exact)
+    buckets = np.where(apart < exact, apart, far.astype(int).clip(max=half - 1))
+    return jnp.asarray(distances).T[:, np.where(offsets > 0, half + buckets, buckets)]
+
+
+def attention(
+    qkv: jax.Array, segments: jax.Array, config: Config, key: Any = None, distances: Any = None
+) -> jax.Array:
+    """Returns softmax(Q K^T / sqrt(head width)) V, [..., length, width], given Q, K and V.
+
+    `distances` is `Encoder.distances`, whose bias is added inside the softmax.
+    """
     queries, keys, values = split_heads(qkv, config.heads)
     if (
         config.fused_attention
         and qkv.itemsize == 2
+        and distances is None
         and (key is None or not config.attention_dropout)
     ):
         q, k, v = (x.swapaxes(-2, -3) for x in (queries, keys, values))
@@ -214,13 +248,14 @@ def attention(qkv: jax.Array, segments: jax.Array, config: Config, key: Any = No
         )
         return mixed.reshape(*qkv.shape[:-1], -1)
     scores = at_least_float32(queries * queries.shape[-1] ** -0.5 @ keys.mT)
+    if distances is not None:
+        scores += distance_bias(distances, scores.shape[-1])
     scores += jnp.where(may_attend(segments), 0, -1e30)
     odds = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
     kept = odds * dropout_mask(key, 1, config.attention_dropout, odds)
     # Dividing after the product touches far fewer numbers than dividing before it.
-    return join_heads(kept.astype(qkv.dtype) @ values / odds.sum(-1, keepdims=True)).astype(
-        qkv.dtype
-    )
+    mixed = kept.astype(qkv.dtype) @ values / odds.sum(-1, keepdims=True)
+    return join_heads(mixed).astype(qkv.dtype)
 
 
 def after_attention(
@@ -234,24 +269,29 @@ def after_attention(
 
 
 def apply_layer(
-    layer: Layer, x: jax.Array, segments: jax.Array, config: Config, key: Any = None
+    layer: Layer,
+    x: jax.Array,
+    segments: jax.Array,
+    config: Config,
+    key: Any = None,
+    distances: Any = None,
 ) -> jax.Array:
     """Runs one layer on x [..., length, width], and returns vectors of the same shape."""
-    mixed = attention(dense(layer.qkv, x), segments, config, key)
+    mixed = attention(dense(layer.qkv, x), segments, config, key, distances)
     return after_attention(layer, x, mixed, config, key)
 
 
 def apply(params: Encoder, tokens: Tokens, key: jax.Array | None = None) -> jax.Array:
     """Returns a vector for each token, [batch, length, width]. A key switches dropout on.
 
-    >>> params = init(jax.random.key(0), Config(vocabulary=10, width=8, layers=1, heads=2))
-    >>> ids = jnp.array([[2, 7, 3]])
-    >>> tokens = Tokens(ids, 0 * ids, positions=jnp.arange(3)[None], segments=jnp.ones_like(ids))
-    >>> apply(params, tokens).shape
-    (1, 3, 8)
+    >>> params = jax.eval_shape(lambda: init(jax.random.key(0), Config(30522, layers=1)))
+    >>> ids = np.array([[101, 7592, 102]])
+    >>> tokens = Tokens(ids, 0 * ids, positions=np.arange(3)[None], segments=np.ones_like(ids))
+    >>> jax.eval_shape(apply, params, tokens).shape
+    (1, 3, 768)
     """
     x = embed(params.embeddings, tokens, params.config, key)
     for depth, layer in enumerate(params.layers):
         layer_key = None if key is None else jax.random.fold_in(key, depth + 1)
-        x = apply_layer(layer, x, tokens.segments, params.config, layer_key)
+        x = apply_layer(layer, x, tokens.segments, params.config, layer_key, params.distances)
     return x

@@ -116,8 +116,6 @@ class Reader:
                 f"{self.checkpoint.name} has no question-answering head, so its answers would be "
                 "random; fine-tune it first, or choose a model that was"
             )
-        if not windows:
-            return []
         require_not_forked()
         params, found = self._placed_params, {}
         head, first = Partial(_span_logits, params.head), self.checkpoint.first_position
@@ -281,7 +279,7 @@ def load(
     dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Reader:
-    """Loads a BERT, DistilBERT, RoBERTa or XLM-RoBERTa checkpoint, and returns a `Reader`.
+    """Loads a checkpoint of BERT or one of its relatives, and returns a `Reader`.
 
     Args:
         name: A folder, or a name on the Hugging Face hub, which is downloaded once.

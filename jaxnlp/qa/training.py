@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.devices import on_one_device, require_not_forked, runs_on_cpu
+from jaxnlp.encoders.fine_tuning import adamw, with_dropout, word_table
 from jaxnlp.encoders.packing import as_tokens, pack
 from jaxnlp.errors import require_count, require_counts, require_number
 from jaxnlp.files.streams import PathLike
@@ -26,16 +27,13 @@ from jaxnlp.training import (
     Callback,
     Examples,
     Microbatches,
-    Table,
     Validation,
     fit,
     freeze,
-    warmup_schedule,
 )
 from jaxnlp.trees import checksum
 
 WINDOWS_IN_ROW = 8
-WORD_TABLE = Table("encoder.embeddings.words", "0.ids")
 
 _frozen_loss = partial(span_head.model_loss, frozen=True)  # which has no dropout
 
@@ -136,10 +134,12 @@ def train(
         callbacks = [scoring, *callbacks]
 
     config = reader.params.encoder.config
-    optimizer = optimizer or _adamw(rate, epochs * math.ceil(len(source) / microbatches))
+    head = reader.params.head or span_head.init(jax.random.key(seed), config)
+    table = word_table("0.ids", verify=optimizer is not None)
+    optimizer = optimizer or adamw(rate, epochs * math.ceil(len(source) / microbatches))
     result = fit(
         _frozen_loss if freeze_encoder else span_head.model_loss,
-        _first_params(reader.params, dropout, seed),
+        SpanModel(with_dropout(reader.params.encoder, dropout), head),
         freeze(optimizer, "encoder") if freeze_encoder else optimizer,
         source,
         epochs=epochs,
@@ -147,7 +147,7 @@ def train(
         callbacks=callbacks,
         microbatches=microbatches,
         steps_per_dispatch=4,
-        tables=[WORD_TABLE] if sparse_embeddings and not freeze_encoder else [],
+        tables=[table] if sparse_embeddings and not freeze_encoder else [],
         compute_dtype=compute_dtype,
         mesh=mesh,
     )
@@ -157,20 +157,3 @@ def train(
     no_answer = any(not question.answers for question in questions)
     checkpoint = dataclasses.replace(reader.checkpoint, no_answer=no_answer, history=result.history)
     return dataclasses.replace(reader, checkpoint=checkpoint, params=params)
-
-
-def _first_params(params: SpanModel, dropout: float | None, seed: int) -> SpanModel:
-    """Returns the parameters to start from: with a head, and with the chosen dropout."""
-    config = params.encoder.config
-    if dropout is not None:
-        config = dataclasses.replace(config, dropout=dropout, attention_dropout=dropout)
-    head = span_head.init(jax.random.key(seed), config) if params.head is None else params.head
-    return SpanModel(params.encoder.replace(config=config), head)
-
-
-@lru_cache(maxsize=16)
-def _adamw(rate: float, steps: int) -> optax.GradientTransformation:
-    """Returns AdamW with clipping and a warm-up. Cached, so that `fit` reuses its compiled step."""
-    decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
-    adamw = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
-    return optax.chain(optax.clip_by_global_norm(1.0), adamw)

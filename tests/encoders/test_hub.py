@@ -1,12 +1,14 @@
 """Downloading, against a stand-in for the hub's client that fills a cache as the real one does."""
 
+import json
 import shutil
 from fnmatch import fnmatch
 
 import pytest
 
-from jaxnlp import qa
+from jaxnlp import encoders, qa
 from jaxnlp.errors import ModelError
+from tests.encoders.tiny import write_encoder
 from tests.qa import tiny
 
 NAME = "someone/model"
@@ -65,3 +67,23 @@ def test_each_revision_gives_its_own_files(hub):
         assert qa.load(NAME, revision=revision).checkpoint.config["note"] == revision
     with pytest.raises(ModelError, match="only hub models have revisions"):
         qa.load(hub.published / "main", revision="v1")
+
+
+@pytest.mark.parametrize("kind", ["sentence_transformers.models.LayerNorm", "custom.Normalize"])
+def test_an_unknown_module_is_named_before_any_weights_are_fetched(hub, kind):
+    path = write_encoder(hub.published / "main") / "modules.json"
+    modules = json.loads(path.read_text())
+    path.write_text(json.dumps([*modules[:2], modules[2] | {"type": kind}]))
+    with pytest.raises(ModelError, match=kind.removeprefix("sentence_transformers.models.")):
+        encoders.load(NAME)
+    assert not list(hub.cache.rglob("*.safetensors"))
+
+
+def test_a_cache_that_holds_only_the_transformer_is_completed(hub):
+    write_encoder(hub.published / "main", dense=[{"in_features": 32, "out_features": 5}])
+    hub.snapshot_download(NAME, None, ["config.json", "model.safetensors", "vocab.txt"])
+    (hub.published / "main/tokenizer_config.json").write_text("{}")
+    hub.snapshot_download(NAME, None, ["tokenizer_config.json"])
+    assert encoders.load(NAME).width == 5
+    calls = hub.calls
+    assert (encoders.load(NAME).width, hub.calls) == (5, calls)

@@ -61,3 +61,14 @@ def test_columns_with_other_names_are_listed_and_can_be_chosen(tmp_path):
             read_questions(path, **options)
         options[f"{role}_column"] = name
     assert read_questions(path, **options) == [Question("Who?", "by Zoe", ("Zoe",), (), "2")]
+
+
+def test_dotted_paths_and_headers_with_spaces_are_read(tmp_path):
+    record = {"id": "a", "Question": "Who?", "data": {"text": "by Zoe"}, "Answer Start": 3}
+    (path := tmp_path / "a.jsonl").write_text(json.dumps(record | {"answer": "Zoe"}))
+    assert read_questions(path, context_column="data.text") == [
+        Question("Who?", "by Zoe", ("Zoe",), (3,), "a")
+    ]
+    path.write_text(f"{path.read_text()}\n{json.dumps(record)}")
+    with pytest.raises(FileError, match="line 2: 'answer' is missing"):
+        read_questions(path, context_column="data.text")

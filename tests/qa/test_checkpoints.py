@@ -9,9 +9,11 @@ import optax
 import pytest
 
 from jaxnlp import qa
+from jaxnlp.encoders.families import FAMILIES
 from jaxnlp.encoders.tokenizer import TextTokenizer
 from jaxnlp.errors import JaxnlpError, ModelError
 from jaxnlp.files.stored.hub import TOKENIZER_FILES, checkpoint_folder
+from tests.encoders.tiny import write_with_transformers
 from tests.qa import tiny
 
 QUESTION, CONTEXT = "Who won the prize?", "🎉🎉 The prize went to Zoë."
@@ -200,7 +202,7 @@ def test_the_normalizers_settings_outrank_tokenizer_json(text, settings, as_stor
 def reference_logits(model, reader, window):
     torch = pytest.importorskip("torch")
     inputs = {"input_ids": torch.tensor(window.ids[None]).long()}
-    if reader.checkpoint.config["model_type"] == "bert":
+    if reader.params.encoder.config.token_types > 1:
         inputs["token_type_ids"] = torch.tensor(window.types[None]).long()
     with torch.no_grad():
         outputs = model.eval()(**inputs)
@@ -220,27 +222,10 @@ def transformers():
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "xlm-roberta"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_matches_pytorch_before_and_after_fine_tuning(family, transformers, tmp_path):
-    sizes = {
-        "hidden_size": 32,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "layer_norm_eps": 1e-2,
-    }
-    sizes |= {"intermediate_size": 40} if family != "distilbert" else {"hidden_dim": 40}
-    if family == "distilbert":
-        del sizes["layer_norm_eps"]
-    config = transformers.AutoConfig.for_model(
-        family, vocab_size=200, initializer_range=0.3, pad_token_id=0, **sizes
-    )
-    transformers.set_seed(0)
-    model = transformers.AutoModelForQuestionAnswering.from_config(config)
-    model.save_pretrained(tmp_path / "start")
-    (tmp_path / "start/vocab.txt").write_text("\n".join(tiny.VOCABULARY))
+    model = write_with_transformers(tmp_path / "start", family, "AutoModelForQuestionAnswering")
     reader = qa.load(tmp_path / "start")
-    if "roberta" in family:  # which has one token type
-        reader.checkpoint.tokenizer.frame.types[-2:] = 0, 0
     assert_matches(model, reader)
 
     questions = tiny.made_up_questions(6)
@@ -274,7 +259,7 @@ def pytorch_losses(model, reader, questions, steps):
                 [window.context.start + starts.index(question.starts[0]) if question.answers else 0]
             )
             inputs = {"input_ids": torch.tensor(window.ids[None]).long()}
-            if reader.checkpoint.config["model_type"] == "bert":
+            if reader.params.encoder.config.token_types > 1:
                 inputs["token_type_ids"] = torch.tensor(window.types[None]).long()
             total += model(**inputs, start_positions=place, end_positions=place).loss / len(
                 questions
@@ -354,7 +339,9 @@ import multiprocessing
 from jaxnlp import encoders, qa
 folder = {str(tiny_folder)!r}
 reader = qa.load(folder)
+encoder = encoders.load(folder)
 jobs = [lambda: reader.answer("who", "ana"), lambda: qa.load(folder)]
+jobs += [lambda: encoder.encode("ana"), lambda: encoders.load(folder)]
 def attempt(number):
     try:
         jobs[number]()

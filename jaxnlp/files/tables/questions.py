@@ -1,16 +1,18 @@
 """Reads questions with answers: SQuAD 1.1 and 2.0 JSON, or a table with a question to a row."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jaxnlp.errors import FileError, option, some_of
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tables.columns import fold
+from jaxnlp.files.tables.columns import find_column
 from jaxnlp.files.tables.formats import open_table
+from jaxnlp.files.tables.names import fold
 from jaxnlp.files.tables.options import TableOptions
-from jaxnlp.files.tables.table import Table, cell_text
+from jaxnlp.files.tables.table import Row, Table, cell_text, value_at
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def read_questions(
 
     Args:
         path: The file, or `-` for standard input.
-        question_column: The column's name, or its number from 1; "question" by default.
+        question_column: Its name, number from 1 or dotted path; "question" by default.
         context_column: Likewise; "context" by default.
         answer_column: Likewise; "answers" or "answer" by default. A cell holds one answer, a list
             of them, Hugging Face's `{"text": [...], "answer_start": [...]}`, or nothing.
@@ -65,11 +67,11 @@ def read_questions(
             try:
                 if row.fault:
                     raise ValueError(row.fault)
-                record = {fold(name): cell for name, cell in row.cells.items()}
+                record = {re.sub("[ -]", "_", fold(name)): cell for name, cell in row.cells.items()}
                 if is_nested:
                     questions += _nested_questions(record, row.number)
                 else:
-                    asked, context, answers = (row.cells[name] for name in columns.values())
+                    asked, context, answers = (_cell(row, name) for name in columns.values())
                     record |= {"question": asked, "answers": answers}
                     questions.append(_question(record, context, str(row.number)))
             except KeyError as error:
@@ -83,14 +85,24 @@ def read_questions(
 
 def _column(table: Table, role: str, chosen: str | None) -> str:
     """Returns the column of the questions, contexts or answers: as chosen, or as it is named."""
-    for wanted in [chosen] if chosen else [f"{role}s", role]:
-        found = [name for name in table.columns if fold(name) == fold(wanted)]
+    if chosen is not None:
+        return find_column(table, str(chosen))
+    for wanted in (f"{role}s", role):
+        found = [name for name in table.columns if fold(name) == wanted]
         if len(found) == 1:
             return found[0]
     raise FileError(
         f"{table.name}: cannot tell which column holds the {role}s; its columns are "
         f"{some_of(table.columns, 30)}. Choose one with {option(f'{role}_column')}"
     )
+
+
+def _cell(row: Row, column: str) -> Any:
+    """Returns a row's cell. A key that is missing is an error, never an empty cell."""
+    value = value_at(row.cells, column)
+    if value is None and column not in row.cells and column.partition(".")[0] not in row.cells:
+        raise KeyError(column)
+    return value
 
 
 def _nested_questions(record: dict[str, Any], number: int | str) -> Iterator[Question]:
@@ -113,8 +125,11 @@ def _question(record: dict[str, Any], context: Any, place: str) -> Question:
         raise TypeError(f"an answer to question {name} is empty, or is not text")
     if not texts and is_impossible in ("false", "0"):
         raise ValueError(f"question {name} is marked as answerable, but has no answer")
-    # pandas writes 3 as "3.0" in a column that has gaps.
-    offsets = tuple(int(float(start)) for start in starts) if texts else ()
+    try:
+        # pandas writes 3 as "3.0" in a column that has gaps.
+        offsets = tuple(int(float(start)) for start in starts) if texts else ()
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"answer_start must be a number; got {some_of(starts)}") from None
     return Question(question, context, tuple(texts), offsets, name)
 
 

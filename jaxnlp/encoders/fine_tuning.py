@@ -1,0 +1,37 @@
+"""What fine-tuning needs for any task: an optimizer, dropout rates and the word table."""
+
+import dataclasses
+from functools import lru_cache, partial
+
+import jax
+import optax
+
+from jaxnlp.models.encoder import Encoder
+from jaxnlp.training import Table, warmup_schedule
+
+
+@lru_cache(maxsize=16)
+def adamw(rate: float, steps: int) -> optax.GradientTransformation:
+    """Returns AdamW with clipping and a warm-up. Cached, so that `fit` reuses its compiled step."""
+    decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
+    optimizer = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
+    return optax.chain(optax.clip_by_global_norm(1.0), optimizer)
+
+
+def with_dropout(params: Encoder, rate: float | None) -> Encoder:
+    """Returns the encoder with both its dropout rates replaced; None leaves them."""
+    if rate is None:
+        return params
+    config = dataclasses.replace(params.config, dropout=rate, attention_dropout=rate)
+    return params.replace(config=config)
+
+
+def word_table(ids: str, *, verify: bool) -> Table:
+    """Returns the `Table` of word vectors of a model that has an `encoder`.
+
+    Args:
+        ids: The path of the token ids in a batch.
+        verify: As for `Table`. `adamw` and our losses, which only index with the ids, need
+            no check.
+    """
+    return Table("encoder.embeddings.words", ids, verify=verify)

@@ -1,0 +1,123 @@
+import chex
+import jax
+import numpy as np
+import optax
+import pytest
+
+import jaxnlp
+from jaxnlp import encoders
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.gradients import sentence_cases
+from jaxnlp.models import pairs, sentence
+from tests.encoders import tiny
+from tests.gradients.agreement import assert_equals_autodiff
+
+
+def share_matched(encoder, held):
+    firsts, seconds = zip(*held, strict=True)
+    nearest = (encoder.encode(firsts) @ encoder.encode(seconds).T).argmax(1)
+    return np.mean([seconds[i][-1] == seconds[j][-1] for i, j in enumerate(nearest)])
+
+
+@pytest.mark.slow
+def test_training_draws_pairs_together_and_leaves_the_first_encoder_alone(encoder, tmp_path):
+    held = tiny.made_up_pairs(40, seed=1)
+    options = {"epochs": 8, "learning_rate": 1e-2, "validation": held}
+    tuned = encoders.train(tiny.made_up_pairs(300), model=encoder, **options)
+    assert share_matched(encoder, held) < 0.4 < 0.9 < share_matched(tuned, held)
+    first, *_, last = tuned.checkpoint.history
+    assert last["validation_loss"] < first["validation_loss"]
+    tuned.save(tmp_path)
+    loaded = encoders.load(tmp_path)
+    chex.assert_trees_all_equal(loaded.params, tuned.params)
+    assert loaded.checkpoint.history == tuned.checkpoint.history
+
+
+@pytest.mark.slow
+def test_the_gram_loss_draws_a_labels_texts_together(encoder):
+    texts = [first for first, _ in tiny.made_up_pairs(40)]
+    labels = np.array([text[0] < "e" for text in texts], int)
+    source = encoders.label_batches(encoder, texts, labels, batch_size=40)
+    result = jaxnlp.fit(sentence.gram_loss, encoder.model, optax.adam(3e-3), source, epochs=40)
+    vectors = encoder.replace(params=result.params.encoder).encode(texts)
+    cosines, alike = vectors @ vectors.T, labels[:, None] == labels
+    assert cosines[alike].min() > 0.7 > 0.3 > cosines[~alike].max()
+
+
+def test_each_epoch_weights_every_pair_once_and_packing_keeps_its_texts(encoder, cases):
+    for seed in cases(4):
+        rng = np.random.default_rng(seed)
+        texts = tiny.made_up_texts(rng.integers(0, 90, 12), seed)
+        data = [tuple(rng.choice(texts, 2)) for _ in range(rng.integers(2, 20))]
+        source = encoders.pair_batches(encoder, data, batch_size=int(rng.integers(2, 9)), epochs=2)
+        for epoch in range(2):
+            read, seen = source.read(0, epoch, 0, len(source)), []
+            for i, weights in enumerate(read.weights):
+                packed, alike = jax.tree.map(lambda leaf, i=i: leaf[i], read.batch)
+
+                def text(row, segment, tokens=packed.tokens):
+                    ids = tokens.ids[row][tokens.segments[row] == segment]
+                    return " ".join(encoder.checkpoint.tokenizer.pieces(ids[1:-1]))
+
+                found = [tuple(map(text, *pair)) for pair in zip(*packed[1:3], strict=True)]
+                seen += [pair for pair, weight in zip(found, weights, strict=True) if weight]
+                suits = [
+                    [a == b or (a, b) in data or (b, a) in data for _, b in found] for a, _ in found
+                ]
+                assert alike.tolist() == suits
+            assert sorted(seen) == sorted(data)
+
+
+def test_any_edit_changes_what_a_resumed_run_is_compared_by(encoder):
+    texts, labels = tiny.made_up_texts([3] * 9), np.arange(9) % 3
+
+    def described(texts, labels):
+        return encoders.label_batches(encoder, texts, labels, batch_size=2).description
+
+    assert described(texts, labels) == described(list(texts), labels.copy())
+    assert described(texts, labels) != described([*texts[:-1], "ana"], labels)
+    for i in range(9):
+        assert described(texts, labels) != described(texts, labels + (np.arange(9) == i))
+
+
+def test_texts_that_share_one_of_several_labels_are_alike(encoder):
+    labels = np.array([[1, 1, 0], [0, 1, 1], [0, 0, 1]], bool)
+    source = encoders.label_batches(encoder, ["ana", "bo", "cy"], labels)
+    assert sorted(source.read(0, 0, 0, 1).batch[1][0].sum(1)) == [2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (["ab", "cd"], r"pairs\[0\] must be two texts"),
+        ([("a", "b"), ("a", "b", "c")], r"pairs\[1\] must be two texts"),
+        ([("a", "b"), ("a", 0.5)], r"pairs\[1\]\[1\] is 0.5"),
+        ([("a", "b")], "at least 2 pairs"),
+    ],
+)
+def test_what_is_not_pairs_is_refused_before_a_model_is_loaded(data, message):
+    with pytest.raises(JaxnlpError, match=message):
+        encoders.train(data, model="./absent")
+
+
+def test_the_gram_loss_is_the_two_means_over_pairs():
+    rng = np.random.default_rng(0)
+    vectors, labels = rng.normal(size=(7, 4)), rng.integers(3, size=7)
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    found = [(units[i] @ units[j], labels[i] == labels[j]) for i in range(7) for j in range(i)]
+    expected = np.mean([(c - 1) ** 2 for c, same in found if same])
+    expected += np.mean([c**2 for c, same in found if not same])
+    assert pairs.gram_loss(vectors, labels[:, None] == labels).mean() == pytest.approx(expected)
+
+
+def test_a_text_that_also_suits_is_no_wrong_choice():
+    vectors = np.ones((3, 2, 4))
+    alike = np.array([[1, 1, 1], [0, 1, 1], [0, 0, 1]], bool)
+    np.testing.assert_allclose(pairs.ranking_loss(vectors, alike), np.log([1, 2, 3]), atol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [sentence_cases.pooling_cases, sentence_cases.pair_cases])
+def test_the_backward_passes_by_hand_equal_autodiff(make, float64):
+    for _, *case in make(np.random.default_rng(1)):
+        assert_equals_autodiff(*case)
