@@ -54,18 +54,21 @@ def data_parallel(mesh: Mesh | None, *, local: bool = False) -> Mesh | None:
 
 def replicate(tree: PyTree, mesh: Mesh | None) -> PyTree:
     """Returns the tree with a whole copy of each array on every device of the mesh."""
-    if mesh is None:
-        return tree
-    everywhere = NamedSharding(mesh, PartitionSpec())
-    if not mesh.is_multi_process:
-        return jax.device_put(tree, everywhere)
+    return tree if mesh is None else put(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def put(tree: PyTree, shardings: PyTree) -> PyTree:
+    """Returns the tree with a sharding for all its arrays or for each, across processes too."""
+    mesh = next((sharding.mesh for sharding in jax.tree.leaves(shardings)), None)
+    if mesh is None or not mesh.is_multi_process:
+        return jax.device_put(tree, shardings)
 
     def is_placed(leaf: Any) -> bool:
-        return isinstance(leaf, jax.Array) and leaf.sharding.device_set == everywhere.device_set
+        return isinstance(leaf, jax.Array) and leaf.sharding.device_set == set(mesh.devices.flat)
 
     # Every process has the same values, and a compiled function takes such host arrays as whole.
     on_host = jax.tree.map(lambda leaf: leaf if is_placed(leaf) else jax.device_get(leaf), tree)
-    return jax.jit(_unchanged, out_shardings=everywhere)(on_host)
+    return jax.jit(_unchanged, out_shardings=shardings)(on_host)
 
 
 def _unchanged(tree: PyTree) -> PyTree:

@@ -1,12 +1,16 @@
 """Gradient accumulation: adding up a step's microbatches, in turn and across devices."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from jaxnlp.devices import AXIS
 from jaxnlp.training.data import Microbatches
 from jaxnlp.training.gradient import Objective, Outcome, Sum
+from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree
 
 
@@ -16,7 +20,6 @@ def accumulate(
     model_state: PyTree,
     microbatches: Microbatches,
     key: jax.Array,
-    mesh: Mesh | None,
     *,
     grad: bool,
 ) -> Outcome:
@@ -25,15 +28,18 @@ def accumulate(
     The result is as if the microbatches ran in turn on one device, each with a key from its number.
     """
     count = len(jax.tree.leaves(microbatches)[0])
+    placement = objective.placement
+    shard = partial(_shard_examples, placement)
     if count == 1:
-        one = _shard_examples(microbatches[0], mesh)
-        return objective.measure(params, model_state, one, key, grad=grad)
+        return objective.measure(params, model_state, shard(microbatches[0]), key, grad=grad)
 
-    numbers = jnp.arange(count)
-    if mesh is None or model_state is not None:  # state must pass from each one to the next
-        outcome = _in_turn(objective, params, model_state, microbatches, numbers, key, mesh, grad)
+    # Devices cannot work apart if a state passes between microbatches, or if none has all of the
+    # parameters.
+    if placement.mesh is not None and placement.is_own_mesh and model_state is None:
+        outcome = _on_each_device(objective, params, microbatches, key, grad)
     else:
-        outcome = _on_each_device(objective, params, microbatches, key, mesh, grad)
+        numbers = jnp.arange(count)
+        outcome = _in_turn(objective, params, model_state, microbatches, numbers, key, grad, shard)
     sums, grads, model_state = outcome
     if grad and objective.reduction == "mean":
         grads = jax.tree.map(lambda total: Sum(total, sums.loss.weight).mean, grads)
@@ -49,18 +55,15 @@ def _in_turn(
     microbatches: Microbatches,
     numbers: jax.Array,
     key: jax.Array,
-    mesh: Mesh | None,
     grad: bool,
+    shard: Callable[[Microbatches], Microbatches],
 ) -> Outcome:
     """Adds up the microbatches' sums and weighted gradients. A number of -1 marks a filler."""
 
     def measure(model_state: PyTree, one: Microbatches, number: jax.Array) -> tuple[PyTree, PyTree]:
+        own_key = jax.random.fold_in(key, number)
         sums, grads, model_state = objective.measure(
-            params,
-            model_state,
-            _shard_examples(one, mesh),
-            jax.random.fold_in(key, number),
-            grad=grad,
+            params, model_state, shard(one), own_key, grad=grad
         )
         # The weight is at least float32, so that 16-bit gradients are added without overflow.
         weight = sums.loss.weight if objective.reduction == "mean" else jnp.float32(1)
@@ -88,10 +91,11 @@ def _on_each_device(
     params: PyTree,
     microbatches: Microbatches,
     key: jax.Array,
-    mesh: Mesh,
     grad: bool,
 ) -> Outcome:
     """Deals whole microbatches out to the devices, and adds up what each accumulates."""
+    mesh = objective.placement.mesh
+    assert mesh is not None
     count = len(jax.tree.leaves(microbatches)[0])
     numbers = jnp.arange(count)
     if fillers := -count % mesh.size:
@@ -102,7 +106,7 @@ def _on_each_device(
         params: PyTree, key: jax.Array, share: Microbatches, numbers: jax.Array
     ) -> Outcome:
         return jax.lax.psum(
-            _in_turn(objective, params, None, share, numbers, key, None, grad), AXIS
+            _in_turn(objective, params, None, share, numbers, key, grad, lambda one: one), AXIS
         )
 
     whole, split = PartitionSpec(), PartitionSpec(AXIS)
@@ -115,16 +119,13 @@ def _on_each_device(
     )(params, key, microbatches, numbers)
 
 
-def _shard_examples(one: Microbatches, mesh: Mesh | None) -> Microbatches:
+def _shard_examples(placement: Placement, one: Microbatches) -> Microbatches:
     """Asks the compiler to split one microbatch by example, which changes no result."""
-    if mesh is None:
+    if placement.mesh is None:
         return one
-    by_example = NamedSharding(mesh, PartitionSpec(AXIS))
 
     def shard(leaf: jax.Array) -> jax.Array:
         has_examples = one.weights is None or leaf.shape[:1] == one.weights.shape[:1]
-        if leaf.ndim and has_examples:
-            return jax.lax.with_sharding_constraint(leaf, by_example)
-        return leaf
+        return placement.shard_examples(leaf) if leaf.ndim and has_examples else leaf
 
     return jax.tree.map(shard, one)

@@ -1,41 +1,39 @@
 """Reusing a compiled function from one call of `fit` to the next, while that is safe."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
 from jaxnlp.training.gradient import Objective
 from jaxnlp.trees import PyTree, checksum, without_keys
 
-Compiled = TypeVar("Compiled")
-
 
 def reuse_compiled(
-    build: Callable[..., Compiled], objective: Objective, arguments: PyTree, *options: Any
-) -> Compiled:
-    """Returns `build(objective, *options)`, or what it gave before if the loss is still the same.
+    function: Callable[..., Any], objective: Objective, arguments: PyTree, settings: Sequence[Any]
+) -> Callable[..., Any]:
+    """Returns a jitted function, or an earlier one that was made from the same things.
 
     A loss may read a global variable or an attribute that has changed since, so a user's is traced
     again on `arguments`, its `(params, model_state, batch)`. That is far quicker than compiling.
     """
     module = getattr(without_partial(objective.loss), "__module__", None) or ""
     fingerprint = None if module.startswith("jaxnlp.") else _fingerprint(objective, arguments)
-    settings = map(_Key, (*vars(objective).values(), *options))
-    holder = _holder(build, fingerprint, *settings)
-    if not holder:
-        holder.append(build(objective, *options))
-    return holder[0]
+    earlier = _earlier(fingerprint, *map(_Key, (*vars(objective).values(), *settings)))
+    if not earlier:
+        earlier.append(function)
+    return earlier[0]
 
 
 @lru_cache(maxsize=32)
-def _holder(*key: Hashable) -> list[Any]:
+def _earlier(*key: Hashable) -> list[Callable[..., Any]]:
     return []
 
 
 def _fingerprint(objective: Objective, arguments: PyTree) -> Hashable:
-    traced = jax.make_jaxpr(lambda *args: objective.call(*args, jax.random.key(0)))(*arguments)
+    call = objective.placement.jit(lambda *args: objective.call(*args, jax.random.key(0)))
+    traced = call.trace(*arguments).jaxpr  # type: ignore[attr-defined]
     return hash(str(traced)), checksum(without_keys(traced.consts))
 
 

@@ -1,14 +1,15 @@
 """Where batches come from. A step's data depends only on the seed and the step's number."""
 
+import copy
 from functools import cached_property, lru_cache
 from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 from flax import struct
-from jax.sharding import Mesh
 from numpy.typing import ArrayLike
 
+from jaxnlp.devices import usable_devices
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.trees import PyTree, checksum, named_leaves
 
@@ -67,6 +68,9 @@ class Examples:
         size: Examples in a microbatch.
         weights: One for each example; those of weight zero are left out.
         shuffle: Whether every epoch has an order of its own.
+
+    Attributes:
+        on_device: The arrays if all are JAX's own, which `fit` leaves where they are; else None.
     """
 
     def __init__(
@@ -74,6 +78,8 @@ class Examples:
     ) -> None:
         require_count("the batch size", size)
         self._arrays = jax.tree.map(np.asarray, arrays)
+        is_on_device = all(map(_is_on_default_device, jax.tree.leaves(arrays)))
+        self.on_device = arrays if is_on_device else None
         self._weights = _example_weights(weights, _count_examples(self._arrays))
         self._kept = np.flatnonzero(self._weights)
         self._size = min(size, len(self._kept))
@@ -101,6 +107,22 @@ class Examples:
         chosen = self._kept[places]
         batch = jax.tree.map(lambda array: array.take(chosen, axis=0), self._arrays)
         return Microbatches(batch, self._weights[chosen] * is_real, count % self._size)
+
+    def numbers(self) -> "Examples":
+        """Returns the same source with each example's number in place of the example."""
+        numbered = copy.copy(self)
+        numbered._arrays = np.arange(len(self._weights), dtype=np.int32)
+        return numbered
+
+    def all_kept(self) -> PyTree:
+        """Returns all the examples that have a weight, as one batch."""
+        if len(self._kept) == len(self._weights):
+            return self._arrays
+        return jax.tree.map(lambda array: array[self._kept], self._arrays)
+
+
+def _is_on_default_device(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and leaf.devices() == {usable_devices(local=True)[0]}
 
 
 def _count_examples(arrays: PyTree) -> int:
@@ -144,85 +166,3 @@ def as_source(data: PyTree | Source, batch_size: int | None, microbatches: int) 
     if batch_size % microbatches:
         raise JaxnlpError(f"batch_size {batch_size} does not divide into {microbatches} parts")
     return Examples(data, batch_size // microbatches)
-
-
-class StepReader:
-    """Cuts a source into steps of `microbatches` each. A step never spans two epochs.
-
-    Where the mesh spans several processes, each reads only its own devices' microbatches.
-    """
-
-    def __init__(self, source: Source, microbatches: int, seed: int, mesh: Mesh | None) -> None:
-        self.source, self.microbatches, self.seed, self.mesh = source, microbatches, seed, mesh
-        self.steps_per_epoch = -(-len(source) // microbatches)
-        self._share = _own_share(microbatches, mesh)
-        self._first = self._read_padded(0, 0, 1)
-        self.first_batch = self._first[0].batch
-        self.step_bytes = len(self._share) * sum(x.nbytes for x in jax.tree.leaves(self._first))
-
-    @cached_property
-    def description(self) -> dict[str, Any]:
-        """What must stay the same for a run to be resumed. A `Source` may add a `description`."""
-        return {
-            **getattr(self.source, "description", {}),
-            "the seed's key": self.seed,
-            "the batch size (microbatches, then their shape)": [
-                self.microbatches,
-                *self._first.weights.shape[1:],
-            ],
-            "the number of steps in an epoch": self.steps_per_epoch,
-            "the first batch's checksum": checksum(self._first),
-        }
-
-    def read(self, first: int, count: int, capacity: int) -> Microbatches:
-        """Returns `count` steps from `first` on, padded to [capacity, microbatches, ...]."""
-        parts, step, each = [], first, len(self._share)
-        while step < first + count:
-            epoch, offset = divmod(step, self.steps_per_epoch)
-            steps = (
-                min(first + count - step, self.steps_per_epoch - offset)
-                if each == self.microbatches
-                else 1
-            )
-            parts.append(
-                self._read_padded(
-                    epoch, offset * self.microbatches + self._share.start, steps * each
-                )
-            )
-            step += steps
-
-        def stack(*leaves: np.ndarray) -> np.ndarray:
-            shape = leaves[0].shape[1:]
-            if len(leaves) == 1 and count == capacity:
-                return leaves[0].reshape(capacity, each, *shape)
-            whole = np.zeros((capacity * each, *shape), leaves[0].dtype)
-            np.concatenate(leaves, out=whole[: count * each])
-            return whole.reshape(capacity, each, *shape)
-
-        return jax.tree.map(stack, *parts)
-
-    def _read_padded(self, epoch: int, start: int, wanted: int) -> Microbatches:
-        """Returns `wanted` microbatches; past the epoch's end, its last one with no weight."""
-        size = len(self.source)
-        first, stop = min(start, size - 1), min(start + wanted, size)
-        part = self.source.read(self.seed, epoch, first, stop)
-        if any(np.shape(leaf)[:1] != (stop - first,) for leaf in jax.tree.leaves(part)):
-            shapes = {name: np.shape(leaf) for name, leaf in named_leaves(part).items()}
-            raise JaxnlpError(
-                f"the Source was asked for {stop - first} microbatches but gave {shapes}"
-            )
-        if start + wanted > size:
-            part = jax.tree.map(np.asarray, part)[np.minimum(np.arange(wanted), stop - first - 1)]
-            part.weights[max(0, size - start) :] = 0
-        return part
-
-
-def _own_share(microbatches: int, mesh: Mesh | None) -> range:
-    """Returns which of each step's microbatches this process has to read."""
-    if mesh is None or microbatches % mesh.size:
-        return range(microbatches)
-    mine = [
-        i for i, device in enumerate(mesh.devices) if device.process_index == jax.process_index()
-    ]
-    each = microbatches // mesh.size
-    return range(mine[0] * each, (mine[-1] + 1) * each)

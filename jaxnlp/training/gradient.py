@@ -1,7 +1,7 @@
 """The user's loss on one microbatch: its weighted sums, and its gradient."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_choice
 from jaxnlp.training.data import Microbatches
+from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree, cast_floats, path_name, require_same_shapes
 
 Loss: TypeAlias = Callable[..., Any]
@@ -62,12 +63,13 @@ Outcome: TypeAlias = tuple[Sums, PyTree, PyTree]  # sums, gradient or None, new 
 
 @dataclass(frozen=True)
 class Objective:
-    """A loss, and how its values become the one number that a step descends."""
+    """A loss, how its values become the one number that a step descends, and where it runs."""
 
     loss: Loss
     gradient: Gradient | None = None
     reduction: str = "mean"
     compute_dtype: Any = None
+    placement: Placement = field(default_factory=Placement)
 
     def __post_init__(self) -> None:
         require_choice("reduction", self.reduction, ("mean", "sum"))
@@ -93,10 +95,10 @@ class Objective:
         """Calls the loss, in any of its forms. Returns `(losses, metrics, new_model_state)`."""
         params = cast_floats(params, self.compute_dtype)
         if model_state is None:
-            output = self.loss(params, batch, key)
+            output = self._call_loss(params, batch, key)
             output = (*output, None) if isinstance(output, tuple) else (output, {}, None)
         else:
-            output = self.loss(params, batch, key, model_state)
+            output = self._call_loss(params, batch, key, model_state)
         if not (isinstance(output, tuple) and len(output) == 3 and isinstance(output[1], dict)):
             raise JaxnlpError(
                 "the loss must return losses or (losses, dict of metrics); "
@@ -105,6 +107,15 @@ class Objective:
         losses, metrics, new_state = output
         leaves = jax.tree.leaves_with_path(metrics, is_leaf=lambda leaf: isinstance(leaf, Weighted))
         return losses, {path_name(path): leaf for path, leaf in leaves}, new_state
+
+    def _call_loss(self, *arguments: Any) -> Any:
+        try:
+            return self.loss(*arguments)
+        except Exception:
+            if not self.placement.is_explicit:
+                raise
+        # The loop shards automatically, but this loss names explicit axes, as `out_sharding=` does.
+        return self.placement.with_explicit_axes(self.loss, *arguments)
 
     def _forward(
         self, params: PyTree, model_state: PyTree, key: jax.Array, one: Microbatches

@@ -12,10 +12,12 @@ import optax
 
 from jaxnlp.devices import runs_on_cpu
 from jaxnlp.errors import JaxnlpError, NonFiniteError, notify
-from jaxnlp.training.data import Microbatches, StepReader
+from jaxnlp.training.data import Microbatches
 from jaxnlp.training.gradient import Objective, Weighted
 from jaxnlp.training.optimizers import descend
+from jaxnlp.training.reading import Reader, SourceReader
 from jaxnlp.training.state import TrainState
+from jaxnlp.training.streams import StreamReader
 from jaxnlp.training.trials import agree, made_up, run_now, shapes_of
 from jaxnlp.trees import PyTree, named_leaves
 
@@ -90,19 +92,26 @@ def _are_finite(tree: PyTree, numpy: ModuleType) -> PyTree:
 _are_finite_on_device = jax.jit(_are_finite, static_argnums=1)
 
 
-def require_splittable(objective: Objective, state: TrainState, reader: StepReader) -> None:
-    """Raises an error if cutting a batch into microbatches would change its loss.
+def require_splittable(objective: Objective, state: TrainState, data: Any, reader: Reader) -> None:
+    """Raises an error if `fit` cuts batches into microbatches, and that would change their loss.
 
     A sum or mean over examples is the same when two microbatches swap halves. A mean over tokens
     is not, nor is a loss that compares examples. The key stays the same, so dropout cancels out.
     """
-    if state.model_state is not None:  # such microbatches are meant to differ from one batch
+    if isinstance(reader, StreamReader) and jax.process_count() > 1:
+        return  # the processes hold different examples, and cannot compute apart
+    if reader.microbatches == 1 or state.model_state is not None:
+        return  # with a state, microbatches are meant to run as batches of their own
+    if isinstance(reader, SourceReader) and reader.source is not data:
+        sample = reader.source.read(reader.seed, 0, 0, min(len(reader.source), SPLIT_TRIALS + 1))
+    elif isinstance(reader, StreamReader) and reader.splits_batches:
+        sample = reader.first
+    else:
         return
-    data = reader.source.read(reader.seed, 0, 0, min(len(reader.source), SPLIT_TRIALS + 1))
-    full = [data[i].batch for i in range(len(data.weights)) if data.weights[i].all()]
+    full = [sample[i].batch for i in range(len(sample.weights)) if sample.weights[i].all()]
     if len(full) < 2:
         return
-    is_first_half = np.arange(data.weights.shape[1]) < data.weights.shape[1] // 2
+    is_first_half = np.arange(sample.weights.shape[1]) < sample.weights.shape[1] // 2
 
     def measure(params: PyTree, batch: PyTree, seed: Any) -> jax.Array:
         # At a start of all zeros, every example may have the same loss.
@@ -114,7 +123,7 @@ def require_splittable(objective: Objective, state: TrainState, reader: StepRead
     def mixed(first: PyTree, second: PyTree) -> PyTree:
         return jax.tree.map(lambda a, b: np.where(is_first_half, a.T, b.T).T, first, second)
 
-    compiled = jax.jit(measure)
+    compiled = objective.placement.jit(measure)
 
     def total(*batches: PyTree, seed: int = 0) -> np.ndarray:
         return np.sum([compiled(state.params, batch, seed) for batch in batches])
@@ -122,7 +131,8 @@ def require_splittable(objective: Objective, state: TrainState, reader: StepRead
     is_splittable = all(
         agree(total(mixed(a, b), mixed(b, a)), total(a, b)) for a, b in pairwise(full)
     )
-    output = jax.eval_shape(objective.call, state.params, None, full[0], state.key)[0]
+    call = objective.placement.jit(lambda *arguments: objective.call(*arguments)[0])
+    output = jax.eval_shape(call, state.params, None, full[0], state.key)
     is_scalar = not isinstance(output, Weighted) and output.ndim == 0
     if is_splittable and is_scalar and total(full[0]) == total(full[0], seed=1):
         # Without dropout, a scalar can be held to the reduction that it is taken to have made.
@@ -133,5 +143,6 @@ def require_splittable(objective: Objective, state: TrainState, reader: StepRead
             f"microbatches would change the loss, which is not a {objective.reduction} over "
             "separate examples. Return a loss for each example, or for a mean over tokens "
             "jaxnlp.training.Weighted(losses, mask). To treat each microbatch as a batch of its "
-            "own, pass the data as jaxnlp.training.Examples(data, microbatch_size)"
+            "own, pass the data as jaxnlp.training.Examples(data, microbatch_size), or have a "
+            "stream yield Microbatches"
         )

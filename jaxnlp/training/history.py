@@ -68,8 +68,8 @@ class History:
         self.step, self._first_step = step, step - len(measurements)
         self.names, self._buffer, self.records = names, measurements, records
 
-    def add(self, info: StepInfo, count: int) -> np.ndarray:
-        """Waits for a dispatch of `count` steps, records them and returns their losses."""
+    def add(self, info: StepInfo, count: int) -> dict[str, np.ndarray]:
+        """Waits for a dispatch of `count` steps, records them, and returns their means by name."""
         if info.ignored_weights is not None and np.asarray(info.ignored_weights)[:count].any():
             raise JaxnlpError(
                 "the examples of a microbatch have different weights, which a scalar loss cannot "
@@ -93,7 +93,7 @@ class History:
         per_epoch = self._steps_per_epoch
         for end in range(first - first % per_epoch + per_epoch, self.step + 1, per_epoch):
             self._add_record(end, per_epoch)
-        return new[:, 0, 0]
+        return dict(zip(names, new[:, 0].T, strict=True))
 
     def _grow(self, names: list[str], steps: int) -> None:
         """Makes room for more steps. A metric that a resumed run adds has no weight before."""

@@ -1,22 +1,24 @@
 """`fit`, the loop that trains every model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 import jax
 import optax
 from jax.sharding import Mesh
 
-from jaxnlp.devices import data_parallel, replicate
 from jaxnlp.training.callbacks.validation import validation_callback
-from jaxnlp.training.data import Source, StepReader, as_source
-from jaxnlp.training.dispatch import Feeder, compile_steps
+from jaxnlp.training.data import Source
+from jaxnlp.training.dispatch import compile_steps
+from jaxnlp.training.feeding import Feeder, open_reader
 from jaxnlp.training.gradient import Gradient, Loss, Objective
 from jaxnlp.training.guards import FiniteGuard, require_splittable
 from jaxnlp.training.history import Result
 from jaxnlp.training.run import Run
 from jaxnlp.training.sparse_rows import Table
-from jaxnlp.training.state import TrainState, starting_state
+from jaxnlp.training.state import TrainState, placement_of, starting_state
+from jaxnlp.training.step import Step
 from jaxnlp.trees import PyTree
 
 
@@ -24,7 +26,7 @@ def fit(
     loss: Loss,
     params: PyTree | TrainState,
     optimizer: optax.GradientTransformation,
-    data: PyTree | Source,
+    data: PyTree | Source | Iterable[PyTree],
     *,
     batch_size: int | None = None,
     epochs: int | None = None,
@@ -40,11 +42,12 @@ def fit(
     tables: Sequence[Table] = (),
     compute_dtype: Any = None,
     mesh: Mesh | None = None,
+    norms: bool = False,
 ) -> Result:
     """Trains any pytree with any loss and any optax optimizer, and returns a `Result`.
 
-    `loss`, `optimizer`, `gradient`, `reduction`, `tables` and `compute_dtype` are as for
-    `make_step`.
+    `loss`, `optimizer`, `gradient`, `reduction`, `tables`, `compute_dtype` and `norms` are as
+    for `make_step`.
 
     >>> import numpy as np
     >>> def loss(mean, batch, key):
@@ -55,8 +58,9 @@ def fit(
 
     Args:
         params: The parameters to start from, or the `TrainState` of a run to go on with. They
-            are copied, and stay usable.
-        data: A pytree of arrays with a leading example axis, or a `Source`.
+            are copied, and stay usable. Sharded ones keep their sharding.
+        data: A pytree of arrays with a leading example axis; a `Source`; or a stream, which is
+            any iterable of batches and needs `steps`.
         batch_size: Examples in a step, for arrays; 32 by default.
         epochs: The length of the whole run, any steps already made included; 1 by default.
         steps: The same in steps. With both, the shorter one holds.
@@ -67,31 +71,35 @@ def fit(
         model_state: State that the loss updates itself, such as BatchNorm's.
         microbatches: The parts of a step, run in turn or on several devices.
         steps_per_dispatch: Changes speed, never results; chosen as the run goes by default.
-        mesh: The devices that share each step; by default all that JAX sees, on every host.
+        mesh: The devices that share each step; by default the parameters' own mesh, or else all
+            that JAX sees, on every host.
 
     Raises:
         NonFiniteError: The loss or the parameters became NaN or infinite.
     """
-    objective = Objective(loss, gradient, reduction, compute_dtype)
-    mesh, tables = data_parallel(mesh), tuple(tables)
-    state = starting_state(params, optimizer, key, model_state)
-    reader = StepReader(as_source(data, batch_size, microbatches), microbatches, state.seed, mesh)
-    if microbatches > 1 and not isinstance(data, Source):
-        require_splittable(objective, state, reader)
+    placement = placement_of(params, model_state, mesh)
+    objective = Objective(loss, gradient, reduction, compute_dtype, placement)
+    step = Step(objective, optimizer, tuple(tables), norms)
     if validation is not None:
-        scoring = validation_callback(objective, validation, batch_size, microbatches, mesh)
+        scoring = validation_callback(objective, validation, batch_size, microbatches)
         callbacks = [scoring, *callbacks]
 
-    feeder = Feeder(reader, steps_per_dispatch, state.params, checks=(loss, *tables))
-    train_steps = compile_steps(objective, optimizer, tables, mesh, state, reader.first_batch)
-    guard = FiniteGuard(optimizer, params)
+    state = starting_state(params, optimizer, key, model_state)
+    reader = open_reader(data, state, placement, batch_size, microbatches, epochs, steps)
+    run = Run(reader, int(state.step), callbacks, FiniteGuard(optimizer, params))
+    feeder = Feeder(
+        reader, placement, state.params, [loss, *tables], steps_per_dispatch, run.shortest_period
+    )
 
-    with Run(reader, int(state.step), epochs, steps, callbacks, guard) as run:
-        state = replicate(run.start(state), mesh)
-        while not run.is_finished:
-            batches, count = feeder.read(run.step, run.next_pause)
-            state, info = train_steps(state, batches, count)
-            run.record(info, count)
-            if run.should_pause():
-                run.pause(state)
+    with placement.context(), run:
+        state = placement.put(state)
+        require_splittable(objective, state, data, reader)
+        train_steps = compile_steps(step, state, reader.first[0].batch)
+        state = placement.put(run.start(state))  # a callback may bring a checkpoint's state
+        with closing(feeder.dispatches(run.step, run.next_pause)) as dispatches:
+            for batches, count in dispatches:
+                state, info = train_steps(state, batches, count)
+                run.record(info, count)
+                if run.should_pause():
+                    run.pause(state)
         return run.finish(state)

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
-from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.data import StepReader
+from jaxnlp.errors import JaxnlpError, notify, require_count
 from jaxnlp.training.guards import FiniteGuard
 from jaxnlp.training.history import History, Result
+from jaxnlp.training.reading import Reader
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo
 
 HOOKS = (
-    *("before_start", "on_start", "on_steps", "wants_state"),
+    *("before_start", "on_start", "on_steps", "on_metrics", "wants_state"),
     *("on_pause", "on_state", "on_finish", "close"),
 )
 
@@ -30,20 +30,10 @@ class Run:
     """
 
     def __init__(
-        self,
-        reader: StepReader,
-        step: int,
-        epochs: int | None,
-        steps: int | None,
-        callbacks: Sequence[Any],
-        guard: FiniteGuard,
+        self, reader: Reader, step: int, callbacks: Sequence[Any], guard: FiniteGuard
     ) -> None:
-        per_epoch, lengths = reader.steps_per_epoch, []
-        for name, count, unit in (("epochs", epochs, per_epoch), ("steps", steps, 1)):
-            if count is not None:
-                require_count(name, count)
-                lengths.append(count * unit)
-        self.reader, self.step, self.last_step = reader, step, min(lengths, default=per_epoch)
+        per_epoch = reader.steps_per_epoch
+        self.reader, self.step, self.last_step = reader, step, reader.last_step
         self.history, self.was_stopped = History(step, per_epoch), False
         self._callbacks, self._guard = list(callbacks), guard
         self._periods = [_period(callback, per_epoch) for callback in self._callbacks]
@@ -64,7 +54,7 @@ class Run:
         """Returns the state to train from, which a callback may have taken from a checkpoint."""
         for before_start in self._hooks("before_start"):
             state = before_start(self, state)
-        self.step = self._paused_at = self.history.step
+        self.step = self.history.step
         for on_start in self._hooks("on_start"):
             on_start(self.step, self.last_step)
         return state
@@ -75,10 +65,17 @@ class Run:
         return self.was_stopped or self.step >= self.last_step
 
     @property
-    def next_pause(self) -> int:
-        """The step after which a callback's `on_pause` is next due, or else the last step."""
-        step = self._paused_at
-        return min([self.last_step, *(step - step % n + n for n in self._periods if n)])
+    def shortest_period(self) -> int | None:
+        """The fewest steps between two pauses of a callback that counts in steps."""
+        everies = [getattr(callback, "every", None) for callback in self._callbacks]
+        return min((int(n) for n in everies if n not in (None, "epoch")), default=None)
+
+    def next_pause(self) -> int | None:
+        """Returns the step at which an `on_pause` is next due or the run ends; None once it has."""
+        if self.is_finished:
+            return None
+        periods = filter(None, self._periods)
+        return min([self.last_step, *(self.step - self.step % n + n for n in periods)])
 
     def record(self, info: StepInfo, count: int) -> None:
         """Notes a dispatch, and reads the one before it, so that the device never waits."""
@@ -88,45 +85,53 @@ class Run:
 
     def _receive(self, keep: int) -> None:
         while len(self._in_flight) > keep:
-            losses = self.history.add(*self._in_flight.popleft())
-            self._guard.check_losses(losses, self.history.step)
+            measured = self.history.add(*self._in_flight.popleft())
+            self._guard.check_losses(measured["loss"], self.history.step)
             for on_steps in self._hooks("on_steps"):
-                on_steps(self.history.step, losses)
+                on_steps(self.history.step, measured["loss"])
+            for on_metrics in self._hooks("on_metrics"):
+                on_metrics(self.history.step, measured)
 
     def should_pause(self) -> bool:
-        """Returns whether a callback needs the state now."""
+        """Returns whether the run has ended, or a callback needs the state now."""
         wishes = [wants_state() for wants_state in self._hooks("wants_state")]
-        return any(wishes) or self.step == self.next_pause
+        return any(wishes) or self.is_finished or bool(self._due())
+
+    def _due(self) -> list[tuple[Any, int]]:
+        """Returns the callbacks whose `on_pause` is due after this step, each with its period."""
+        return [
+            (callback, period)
+            for callback, period in zip(self._callbacks, self._periods, strict=True)
+            if period and (self.step == self.last_step or self.step % period == 0)
+        ]
 
     def pause(self, state: TrainState) -> None:
         """Waits for the device, and shows the state to the callbacks."""
+        self._pause(state, self._due())
+
+    def _pause(self, state: TrainState, due: list[tuple[Any, int]]) -> None:
         self._receive(keep=0)
         self._guard.check_params(state.params, self.step)
-        if self.step == self.next_pause:
-            self._call_on_pause(state)
-        self._paused_at = self.step
+        is_last = self.step == self.last_step
+        if due or is_last:
+            longest = self.reader.steps_per_epoch if is_last else max(n for _, n in due)
+            record = self.history.latest_record(longest)
+            own_means = {name: record[name] for name in self.history.names}
+            for callback, period in due:
+                if hasattr(callback, "on_pause"):
+                    # Each sees the means since its own last pause, whatever others there are.
+                    record.update(self.history.means(period, self.step))
+                    self.was_stopped |= bool(callback.on_pause(state, record))
+            record.update(own_means)
         for on_state in self._hooks("on_state"):
             on_state(state)
 
-    def _call_on_pause(self, state: TrainState) -> None:
-        is_last = self.step == self.last_step
-        due = [
-            (callback, period)
-            for callback, period in zip(self._callbacks, self._periods, strict=True)
-            if period and (is_last or self.step % period == 0)
-        ]
-        longest = self.reader.steps_per_epoch if is_last else max(period for _, period in due)
-        record = self.history.latest_record(longest)
-        own_means = {name: record[name] for name in self.history.names}
-        for callback, period in due:
-            if hasattr(callback, "on_pause"):
-                # Each sees the means since its own last pause, whatever other callbacks there are.
-                record.update(self.history.means(period, self.step))
-                self.was_stopped |= bool(callback.on_pause(state, record))
-        record.update(own_means)
-
     def finish(self, state: TrainState) -> Result:
         """Returns what `fit` returns, after the callbacks have had their say."""
+        if not self.is_finished:
+            notify(f"the stream ended after {self.step:,} of the run's {self.last_step:,} steps")
+            self.last_step = self.step
+            self._pause(state, [(each, n) for each, n in self._due() if self.step % n])
         self._guard.report_skipped()
         metrics = self.history.columns()
         losses = metrics.pop("loss")

@@ -3,7 +3,7 @@
 The trials run once, while the step is being traced, so they have shapes to go by but no values.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -17,6 +17,7 @@ from jaxnlp.training.gradient import Objective
 from jaxnlp.training.optimizers import descend, has_state
 from jaxnlp.training.sparse_rows import (
     LAYOUTS,
+    Gathered,
     Layout,
     Table,
     assign_slots,
@@ -37,7 +38,7 @@ def checked_gather(
     tables: Sequence[Table],
     state: TrainState,
     microbatches: Microbatches,
-) -> tuple[TrainState, Microbatches, Callable[[TrainState], TrainState]]:
+) -> Gathered:
     """Returns what `gather_rows` does, or raises an error if the step would then be wrong."""
     if has_state(state.opt_state, "MultiStepsState", "ApplyEvery", "SAMState"):
         raise JaxnlpError(

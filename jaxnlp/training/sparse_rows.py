@@ -143,14 +143,23 @@ def _representatives(ids: jax.Array, size: int) -> jax.Array:
     return jnp.zeros_like(positions).at[order].set(order[run_starts], unique_indices=True)
 
 
+class Gathered(NamedTuple):
+    """A step's problem, cut down to the rows that it uses."""
+
+    state: TrainState
+    microbatches: Microbatches  # with the ids renumbered
+    is_written: dict[str, jax.Array]  # for each table, [slots]: those that go back into it
+    scatter_back: Callable[[TrainState], TrainState]
+
+
 def gather_rows(
     optimizer: optax.GradientTransformation,
     tables: Sequence[Table],
     state: TrainState,
     microbatches: Microbatches,
     layout: Layout,
-) -> tuple[TrainState, Microbatches, Callable[[TrainState], TrainState]]:
-    """Gathers the rows that this step uses. Returns `(state, microbatches, scatter_back)`.
+) -> Gathered:
+    """Returns the state and the batch for the rows that this step uses, and how to put them back.
 
     The loss reads one slot for each id, so differentiating it adds up the gradients of repeated
     ids there, across microbatches and devices too.
@@ -173,7 +182,12 @@ def gather_rows(
         return replace_leaves(updated, written)
 
     batch = replace_leaves(microbatches.batch, {name: each.new_ids for name, each in slots.items()})
-    return replace_leaves(state, rows), microbatches.replace(batch=batch), scatter_back
+    is_written = {
+        table.parameter: slots[table.ids].targets < _size(table, state.params) for table in tables
+    }
+    return Gathered(
+        replace_leaves(state, rows), microbatches.replace(batch=batch), is_written, scatter_back
+    )
 
 
 def leaves_by_row(

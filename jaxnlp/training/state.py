@@ -1,5 +1,6 @@
 """Everything that a run needs in order to go on, as one pytree."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import struct
+from jax.sharding import Mesh
 
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.training.optimizers import require_supported
+from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree, is_key, named_leaves, same_structure
 
 
@@ -39,7 +42,10 @@ class TrainState(struct.PyTreeNode):
         key: Any = 0,
         model_state: PyTree = None,
     ) -> "TrainState":
-        """Returns the state at step 0. It holds copies, so the arguments stay usable."""
+        """Returns the state at step 0. It holds copies, so the arguments stay usable.
+
+        The optimizer's arrays for a sharded parameter are sharded as that is.
+        """
         if not jax.tree.leaves(params):
             raise JaxnlpError("params holds no arrays to train")
         for name, leaf in named_leaves(params).items():
@@ -52,7 +58,12 @@ class TrainState(struct.PyTreeNode):
         if np.ndim(key) == 0 and not isinstance(key, jax.Array):
             require_count("the seed", key, minimum=0)
             key = np.int64(key)  # made a key in the same compiled call
-        state = _initial_state(params, optimizer.init, key, model_state)
+        create: Callable[..., Any] = partial(_initial_state, optimizer.init)
+        placement = Placement.of(params, {"model_state": model_state})
+        if not placement.is_own_mesh:  # so that the optimizer's state is never whole on a device
+            shardings = placement.shardings(jax.eval_shape(create, params, key, model_state))
+            create = jax.jit(create, out_shardings=shardings)
+        state: TrainState = create(params, key, model_state)
         require_supported(state.opt_state)
         return state
 
@@ -60,6 +71,14 @@ class TrainState(struct.PyTreeNode):
     def seed(self) -> int:
         """The key as a number, for shuffling on the host."""
         return int.from_bytes(np.asarray(jax.random.key_data(self.key)).tobytes(), "little")
+
+
+def placement_of(start: PyTree | TrainState, model_state: PyTree, mesh: Mesh | None) -> Placement:
+    """Returns where a run's arrays are to lie, given its parameters or an earlier run's state."""
+    context = None if jax.sharding.get_mesh().empty else jax.sharding.get_mesh()
+    if isinstance(start, TrainState):
+        return Placement.of(start.params, start.replace(params=None), mesh, context)
+    return Placement.of(start, {"model_state": model_state}, mesh, context)
 
 
 def starting_state(
@@ -86,7 +105,7 @@ def copy(tree: PyTree) -> PyTree:
 
 @partial(jax.jit, static_argnames="init")
 def _initial_state(
-    params: PyTree, init: optax.TransformInitFn, key: Any, model_state: PyTree
+    init: optax.TransformInitFn, params: PyTree, key: Any, model_state: PyTree
 ) -> TrainState:
     if not is_key(key):
         key = jax.random.wrap_key_data(key) if key.ndim else jax.random.key(key)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from jax.sharding import NamedSharding, PartitionSpec
 
 import jaxnlp
 from jaxnlp.errors import JaxnlpError
@@ -26,7 +27,11 @@ from jaxnlp.training import (
 from jaxnlp.trees import named_leaves, replace_leaves
 from tests.training.problems import mesh_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("float64")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("float64"),
+    pytest.mark.filterwarnings("ignore:the stream cannot save"),
+]
 
 EPOCHS, PATIENCE = 3, 2
 BY_ROW = {
@@ -76,6 +81,8 @@ class Case:
     watch_every: int | None
     stop_every: int | None
     resume: str | None
+    feed: str
+    is_sharded: bool
 
     @classmethod
     def draw(cls, seed):
@@ -99,7 +106,13 @@ class Case:
             watch_every=pick([None, 1, 3]),
             stop_every=pick([None, None, 2]),
             resume=pick([None, None, "state", "checkpoint"]),
+            feed=pick(["host", "host", "device", "stream"]),
+            is_sharded=pick([False, False, False, True]),
         )
+
+    @property
+    def is_stream(self):
+        return self.feed == "stream" and not self.is_weighted
 
     def problem(self):
         rng = np.random.default_rng(self.seed)
@@ -171,6 +184,8 @@ def plain_loop(case, params, data, weights):
     opt_state, size = optimizer.init(params), case.batch_size // case.microbatches
     for batch, batch_weights in plain_batches(case, data, weights):
         params, opt_state, measured = step(params, opt_state, batch, batch_weights)
+        if case.is_stream:  # its batches are cut evenly, whatever their size
+            size = -(-len(batch_weights) // case.microbatches)
         for start in range(0, len(batch_weights), size):
             state = next_state(state, {"y": batch["y"][start : start + size]})
         steps.append((params, state, *map(float, measured)))
@@ -205,6 +220,14 @@ def plain_early_stop(steps, every):
     return end, best_step
 
 
+class Stream:
+    def __init__(self, batches):
+        self.batches = batches
+
+    def __iter__(self):
+        return iter(self.batches)
+
+
 class Watch:
     def __init__(self, every):
         self.every, self.pauses = every, 0
@@ -233,7 +256,17 @@ def run_fit(case, params, data, weights, watch, folder):
         "reduction": case.reduction,
         "mesh": mesh_of(4) if case.devices == 4 else None,
     }
-    if case.is_weighted:
+    if case.is_sharded:
+        mesh = jax.make_mesh((2, 2), ("data", "model"), devices=jax.devices("cpu"))
+        by_row = PartitionSpec("model" if case.rows % 2 == 0 else None)
+        specs = {"table": NamedSharding(mesh, by_row), "head": NamedSharding(mesh, PartitionSpec())}
+        params, options["mesh"] = jax.device_put(params, specs), None
+    if case.feed == "device":
+        data = jax.device_put(data)
+    if case.is_stream:
+        data = Stream([batch for batch, _ in plain_batches(case, data, weights)])
+        options |= {"epochs": None, "steps": len(data.batches)}
+    elif case.is_weighted:
         data = Examples(data, case.batch_size // case.microbatches, weights=weights)
     else:
         options["batch_size"] = case.batch_size
@@ -245,7 +278,7 @@ def run_fit(case, params, data, weights, watch, folder):
         if case.stop_every:
             callbacks += (EarlyStopping(PATIENCE, monitor="loss", every=case.stop_every),)
         optimizer, callbacks = OPTIMIZERS[case.optimizer], [watch, *callbacks]
-        return jaxnlp.fit(case.loss, start, optimizer, data, callbacks=callbacks, **options, **more)
+        return jaxnlp.fit(case.loss, start, optimizer, data, callbacks=callbacks, **options | more)
 
     if case.resume == "checkpoint":
         with pytest.raises(InterruptionError):

@@ -1,13 +1,14 @@
 from types import SimpleNamespace
 
+import jax
 import numpy as np
 import optax
 import pytest
 
 import jaxnlp
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.training import Callback, EarlyStopping, ProgressBar, Validation
-from tests.training.problems import noisy, regression
+from jaxnlp.training import Callback, EarlyStopping, ProgressBar, Table, Validation
+from tests.training.problems import lookup_loss, lookup_problem, noisy, regression
 
 STEP_BY_ONE = optax.sgd(1.0)
 
@@ -92,3 +93,31 @@ def test_a_callback_needs_only_the_hook_that_it_uses():
     seen = []
     run(SimpleNamespace(on_steps=lambda step, losses: seen.extend(losses)))
     assert seen == list(range(0, -10, -1))
+
+
+@pytest.mark.parametrize("tables", [[], [Table("table", "ids")]])
+def test_every_steps_norms_and_metrics_reach_the_result_and_the_callbacks(tables):
+    def loss(params, batch, key):
+        return lookup_loss(params, batch, key), {"y": batch["y"]}
+
+    (params, data), seen = lookup_problem(8, rows=5), []
+    watch = SimpleNamespace(on_metrics=lambda step, metrics: seen.extend(metrics["update_norm"]))
+    options = {"tables": tables, "norms": True, "callbacks": [watch]}
+    first, second = (
+        jaxnlp.fit(loss, params, optax.adam(0.1), data, epochs=n, **options) for n in (1, 2)
+    )
+    grads = jax.grad(lambda params: lookup_loss(params, data, None).mean())(params)
+    moved = optax.tree.norm(optax.tree.sub(second.params, first.params))
+    assert second.metrics["gradient_norm"][0] == pytest.approx(
+        float(optax.tree.norm(grads)), rel=1e-5
+    )
+    assert second.metrics["update_norm"][1] == seen[-1] == pytest.approx(float(moved), rel=1e-4)
+    np.testing.assert_allclose(second.metrics["y"], [data["y"].mean()] * 2, rtol=1e-5)
+
+
+def test_other_parameters_than_the_trained_ones_can_be_scored_and_kept():
+    def halved(state):
+        return state.params / 2
+
+    result = run(Validation(climb, BEST_AT_THREE, params=halved), EarlyStopping(2, params=halved))
+    assert (result.params, result.state.params) == (3, 8)

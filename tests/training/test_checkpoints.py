@@ -5,21 +5,23 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import chex
 import jax
 import numpy as np
 import optax
+import orbax.checkpoint as ocp
 import pytest
 
 import jaxnlp
 from jaxnlp import classify, embed, qa
 from jaxnlp.errors import FileError, JaxnlpError, NonFiniteError
-from jaxnlp.training import Callback, Checkpoints
-from jaxnlp.training.callbacks import checkpoint_files as snapshots
+from jaxnlp.training import Callback, Checkpoints, Examples
 from tests.embed.corpora import topic_lines
 from tests.qa import tiny
 from tests.samples import topic_texts
-from tests.training.problems import mesh_of
+from tests.training.problems import mesh_of, regression, squared
 from tests.training.resumable import outcome, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:saved step")
@@ -61,7 +63,7 @@ def test_a_signal_saves_and_the_resumed_run_is_the_straight_one(number, error, t
         ({"batch_size": 4}, r"the batch size .* was \[2, 4\] and is now \[2, 2\]"),
         (
             {"rows": 13},
-            "the first batch's checksum|table was float32.12, 3. and is now float32.13, 3.",
+            "the checksum of all the data",
         ),
     ],
 )
@@ -71,6 +73,46 @@ def test_another_run_cannot_use_the_folder(options, message, tmp_path):
         run(Checkpoints(tmp_path, resume=True), **options)
     with pytest.raises(JaxnlpError, match="holds a checkpoint of step 10"):
         run(Checkpoints(tmp_path))
+
+
+def test_a_run_does_not_resume_after_any_example_was_edited(tmp_path):
+    params, data = regression(200)
+    jaxnlp.fit(squared, params, optax.sgd(0.1), data, steps=2, callbacks=[Checkpoints(tmp_path)])
+    for row in (0, 77, 199):
+        edited = data | {"y": np.where(np.arange(200) == row, np.float32(9), data["y"])}
+        with pytest.raises(JaxnlpError, match="the checksum of all the data"):
+            jaxnlp.fit(
+                squared,
+                params,
+                optax.sgd(0.1),
+                edited,
+                callbacks=[Checkpoints(tmp_path, resume=True)],
+            )
+
+
+@pytest.mark.parametrize("folder", ["gs://bucket/run", Path("s3://bucket/run")])
+def test_a_remote_folder_is_refused_before_training(folder):
+    with pytest.raises(FileError, match="mount that storage"):
+        Checkpoints(folder)
+
+
+def test_a_checkpoint_written_in_the_background_holds_its_own_step(tmp_path):
+    def fit(*callbacks):
+        params = {
+            "large": np.zeros(1 << 20),
+            "empty": np.zeros(0),
+            "half": jax.numpy.zeros(2, "bfloat16"),
+        }
+        return jaxnlp.fit(climb, params, optax.sgd(1.0), np.ones(1), steps=6, callbacks=callbacks)
+
+    def climb(params, batch, key):
+        return -batch * sum(leaf.sum() for leaf in params.values())
+
+    result = fit(saver := Checkpoints(tmp_path, every=2, keep=3))
+    for step in (2, 4, 6):
+        params = saver.restore(result.state, step).params
+        chex.assert_trees_all_equal_shapes_and_dtypes(params, result.params)
+        assert set(np.unique(params["large"])) == set(params["half"].tolist()) == {step}
 
 
 def test_a_state_of_another_shape_is_not_restored(tmp_path):
@@ -106,16 +148,16 @@ def test_the_best_is_kept_beside_the_latest_two(tmp_path):
 def test_a_failed_save_raises_and_damage_is_named(tmp_path, monkeypatch):
     run(Checkpoints(tmp_path), steps=6)
 
-    def disk_full(path):
+    def disk_full(*arguments, **options):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(snapshots, "write_text", disk_full)
+        patch.setattr(ocp.JsonCheckpointHandler, "_save_fn", disk_full)
         with pytest.raises(FileError, match="No space left"):
             run(Checkpoints(tmp_path, resume=True), steps=7)
-    assert [path.name for path in tmp_path.iterdir()] == ["step-6"]
-    (tmp_path / "step-6/run.json").write_text("{")
-    with pytest.raises(FileError, match="step-6 is damaged"):
+    assert Checkpoints(tmp_path).steps() == [6]
+    (tmp_path / "step_6/run/metadata").write_text("{")
+    with pytest.raises(FileError, match="step_6 is damaged"):
         run(Checkpoints(tmp_path, resume=True))
 
 
@@ -193,7 +235,7 @@ def test_a_process_killed_at_random_moments_and_during_a_save_ends_the_same(tmp_
         process = start(tmp_path, 700)
         wait_for_step(process, 30 + 60 * attempt)
         time.sleep(rng.uniform(0, 0.1))
-        while attempt % 2 and not list(folder.glob(".step-*")):
+        while attempt % 2 and not list(folder.glob("*-tmp*")):
             assert process.poll() is None
         process.kill()
         assert finish(process) == -signal.SIGKILL
@@ -204,7 +246,7 @@ def test_a_process_killed_at_random_moments_and_during_a_save_ends_the_same(tmp_
         list(map(json.loads, (tmp_path / "history.jsonl").read_text().splitlines()))
         == straight.history
     )
-    assert not list(folder.glob(".*"))
+    assert not list(folder.glob("*-tmp*"))
 
 
 def loopback():
@@ -265,3 +307,33 @@ def test_every_training_command_runs_on_two_processes(task, tmp_path):
     together, alone = (jax.tree.leaves(load(tmp_path / name).params) for name in ("m0", "alone"))
     for found, expected in zip(together, alone, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.heavy
+def test_a_sharded_model_on_a_grain_stream_is_killed_and_resumes_to_the_same_bits(tmp_path):
+    def example(folder):
+        return start(tmp_path / folder, 600, module="experiments.sharded_stream")
+
+    killed = example("killed")
+    assert any(line.startswith("step 200") for line in killed.stdout)
+    killed.kill()
+    assert finish(killed) == -signal.SIGKILL
+    resumed, straight = (
+        example(name).communicate()[0].splitlines() for name in ("killed", "whole")
+    )
+    assert "fsdp" in resumed[-1]
+    assert len(resumed) < len(straight)
+    assert resumed == straight[-len(resumed) :]
+
+
+@pytest.mark.heavy
+def test_each_process_streams_its_own_part_of_a_batch(tmp_path):
+    for steps in (3, 8):
+        address = loopback()
+        pair = [
+            start(address, i, tmp_path, steps, module="tests.training.streaming") for i in range(2)
+        ]
+        printed = [process.communicate(timeout=240)[0].splitlines()[-1] for process in pair]
+    params, data = regression(64)
+    alone = jaxnlp.fit(squared, params, optax.sgd(0.1), Examples(data, 8, shuffle=False))
+    np.testing.assert_allclose(list(map(json.loads, printed)), [alone.losses] * 2, rtol=1e-5)

@@ -38,6 +38,9 @@ class Callback:
     def on_steps(self, step: int, losses: np.ndarray) -> None:
         """Gets the losses of the latest steps, up to `step`, while the device keeps working."""
 
+    def on_metrics(self, step: int, metrics: dict[str, np.ndarray]) -> None:
+        """Gets the same steps' "loss" and metrics, each with a value for every step."""
+
     def wants_state(self) -> bool:
         """Returns True to get a call of `on_state` now. It is asked after each dispatch."""
         return False

@@ -1,202 +1,192 @@
-"""A checkpoint on disk, whole or not at all: `step-N/`, with orbax's arrays and `run.json`."""
+"""A run's checkpoints on disk, written in the background by orbax's manager.
+
+docs/formats.md describes them. orbax takes a second to import, so it is imported only to save or
+restore.
+"""
 
 import json
 import math
-import os
 import re
-import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxnlp.errors import FileError, JaxnlpError
 from jaxnlp.files.streams import reason
-from jaxnlp.files.writing import temporary_sibling, write_text
-from jaxnlp.training.run import Run
+from jaxnlp.training.callbacks import checkpoint_version_1 as version_1
 from jaxnlp.training.state import TrainState
-from jaxnlp.trees import PyTree, named_leaves, replace_leaves
+from jaxnlp.trees import PyTree, named_leaves, without_keys
 
-FORMAT_VERSION = 1
-_COMPLETE, _PARTIAL = re.compile(r"step-(\d+)"), re.compile(r"\.step-\d+\.\w+\.tmp")
-
-
-def saved_steps(folder: Path) -> list[int]:
-    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
-    return sorted(int(match[1]) for name in names if (match := _COMPLETE.fullmatch(name)))
+FORMAT_VERSION = 2
+_STEP_FOLDER = re.compile(r"step[-_](\d+)")  # version 1 has the hyphen
+UNFINISHED = re.compile(r"step_\d+\.orbax-checkpoint-tmp.*|\.step-\d+\.\w+\.tmp")
 
 
-def require_writable(folder: Path) -> None:
-    existing = next(
-        place for place in (folder.resolve(), *folder.resolve().parents) if place.exists()
-    )
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise FileError(
-            f"cannot write checkpoints to {folder}: {existing} is not a writable folder"
+def saved_steps(folder: Path) -> dict[int, Path]:
+    """Returns the folders of the complete checkpoints by their steps, in order."""
+    places = folder.iterdir() if folder.is_dir() else ()
+    found = {int(match[1]): p for p in places if (match := _STEP_FOLDER.fullmatch(p.name))}
+    return dict(sorted(found.items()))
+
+
+class Writer:
+    """Saves checkpoints in the background, and deletes those that are no longer wanted.
+
+    Args:
+        folder: Where they go.
+        wanted: Chooses the steps to keep, from all of them in order.
+    """
+
+    def __init__(self, folder: Path, wanted: Callable[[list[int]], set[int | None]]) -> None:
+        import orbax.checkpoint as ocp
+
+        class Keep(ocp.checkpoint_managers.PreservationPolicy):  # type: ignore[misc]
+            def should_preserve(self, checkpoints: Any, *, context: Any) -> list[bool]:
+                steps = [checkpoint.step for checkpoint in checkpoints]
+                return [step in wanted(sorted(steps)) for step in steps]
+
+        self._folder = folder.resolve()
+        options = ocp.CheckpointManagerOptions(
+            step_prefix="step", preservation_policy=Keep(), save_root_metadata=False
         )
-
-
-def _checkpointer(*, use_ocdbt: bool = True) -> Any:
-    import orbax.checkpoint as ocp
-
-    # Every array is whole in each process, so each reads and writes on its own.
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    options = {"multiprocessing_options": alone} if jax.process_count() > 1 else {}
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_ocdbt=use_ocdbt, **options), **options)
-
-
-def _on_host(tree: PyTree) -> dict[str, np.ndarray]:
-    def plain(leaf: Any) -> np.ndarray:
-        return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
-
-    return {name: plain(leaf) for name, leaf in named_leaves(tree).items()}
-
-
-def _is_key(leaf: Any) -> bool:
-    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def save(folder: Path, run: Run, state: TrainState) -> None:
-    memories = {
-        name: each.memory()
-        for name, each in run.named_callbacks().items()
-        if hasattr(each, "memory")
-    }
-    arrays = _on_host(
-        {"state": state, "measurements": run.history.measurements, "callbacks": memories}
-    )
-    fields = {
-        "format_version": FORMAT_VERSION,
-        "description": run.reader.description,
-        "history": {"step": run.step, "names": run.history.names, "records": run.history.records},
-        "was_stopped": run.was_stopped,
-        "arrays": {name: [array.shape, str(array.dtype)] for name, array in arrays.items()},
-    }
-    target = folder.resolve() / f"step-{run.history.step}"
-    partial = temporary_sibling(target)
-    try:
-        partial.mkdir(parents=True)
-        # Numbered, since orbax gives names a meaning; and it refuses empty arrays.
-        numbered = {str(i): array for i, array in enumerate(arrays.values()) if array.size}
         # To finish an OCDBT store, orbax globs its path unescaped: "[" would leave it unreadable.
-        _checkpointer(use_ocdbt="[" not in str(partial)).save(partial / "arrays", numbered)
-        with write_text(partial / "run.json") as file:
-            json.dump(fields, file, default=float)
-        partial.rename(target)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise FileError(f"cannot save the checkpoint {target}: {reason(error)}") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        use_ocdbt = "[" not in str(self._folder)
+        handlers = {
+            "state": ocp.PyTreeCheckpointHandler(use_ocdbt=use_ocdbt),
+            "arrays": ocp.PyTreeCheckpointHandler(use_ocdbt=use_ocdbt),
+            "run": ocp.JsonCheckpointHandler(),
+        }
+        with self._saving():
+            self._manager = ocp.CheckpointManager(
+                self._folder, options=options, item_handlers=handlers
+            )
 
+    def save(self, step: int, state: TrainState, arrays: PyTree, fields: dict[str, Any]) -> None:
+        """Copies a run's state and further arrays to the host, and starts writing them."""
+        import orbax.checkpoint as ocp
 
-def prune(folder: Path, keep: Collection[int | None]) -> None:
-    """Deletes the other checkpoints, and what interrupted saves left."""
-    for step in saved_steps(folder):
-        if step not in keep:  # renamed first, so that half of one is never taken for a whole one
-            (folder / f"step-{step}").rename(temporary_sibling(folder / f"step-{step}"))
-    for path in list(folder.iterdir()) if folder.is_dir() else []:
-        if _PARTIAL.fullmatch(path.name):
-            shutil.rmtree(path)
-
-
-@contextmanager
-def _reading(folder: Path, step: int) -> Iterator[dict[str, Any]]:
-    place = folder / f"step-{step}"
-    try:
-        fields = json.loads((place / "run.json").read_bytes())
-        if fields["format_version"] > FORMAT_VERSION:
-            raise FileError(f"{place} has a newer format version; install a newer jaxnlp")
-        yield fields
-    except JaxnlpError:
-        raise
-    except Exception as error:  # orbax and its storage layer raise many kinds
-        raise FileError(
-            f"the checkpoint {place} is damaged ({reason(error)[:200]}); delete it to go on"
-        ) from error
-
-
-def score(folder: Path, step: int, name: str) -> float:
-    """A value of the history's record at that step; NaN if there is none."""
-    with _reading(folder, step) as fields:
-        records = fields["history"]["records"]
-        return (
-            float(records[-1].get(name, math.nan))
-            if records and records[-1]["step"] == step
-            else math.nan
+        arrays = {name: _savable(leaf) for name, leaf in named_leaves(without_keys(arrays)).items()}
+        listed = {f"state.{name}": leaf for name, leaf in named_leaves(state).items()} | arrays
+        fields = {"format_version": FORMAT_VERSION, **fields, "arrays": _describe(listed)}
+        items = ocp.args.Composite(
+            state=ocp.args.PyTreeSave(_without_empty(jax.tree.map(_savable, state))),
+            arrays=ocp.args.PyTreeSave(_without_empty(arrays)),
+            run=ocp.args.JsonSave(json.loads(json.dumps(fields, default=float))),
         )
+        with self._saving():
+            self._manager.save(step, args=items, force=True)
+
+    def finish(self) -> None:
+        """Waits until all is written, and raises an error if a save failed."""
+        with self._saving():
+            self._manager.close()
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, RuntimeError) as error:
+            raise FileError(
+                f"cannot save a checkpoint in {self._folder}: {reason(error)}"
+            ) from error
 
 
-def _arrays(folder: Path, step: int, fields: dict[str, Any]) -> dict[str, np.ndarray]:
-    numbered = _checkpointer().restore(folder.resolve() / f"step-{step}" / "arrays")
-    return {
-        name: np.asarray(numbered[str(i)]).reshape(shape)
-        if math.prod(shape)
-        else np.zeros(shape, dtype)
-        for i, (name, (shape, dtype)) in enumerate(fields["arrays"].items())
-    }
+def _savable(leaf: Any) -> Any:
+    """Returns an array that orbax takes: one that spans the run's processes, or else NumPy's."""
+    if not isinstance(leaf, jax.Array):
+        return np.asarray(leaf)
+    return jax.device_get(leaf) if jax.process_count() > 1 and leaf.is_fully_addressable else leaf
 
 
-def _under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+def _without_empty(tree: PyTree) -> PyTree:
+    """orbax refuses an array with no entries."""
+    return jax.tree.map(lambda leaf: leaf if math.prod(leaf.shape) else None, tree)
 
 
-def _require_same(folder: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
+def _describe(arrays: dict[str, Any]) -> dict[str, list[Any]]:
+    return {name: [list(array.shape), str(array.dtype)] for name, array in arrays.items()}
+
+
+class Checkpoint:
+    """One saved step, of any format version.
+
+    Attributes:
+        fields: The run's description, its history and so on.
+    """
+
+    def __init__(self, place: Path) -> None:
+        self._place = place.resolve()
+        self._is_version_1 = "-" in place.name
+        with self._reading():
+            if self._is_version_1:
+                self.fields = version_1.read_fields(place)
+            else:
+                self.fields = json.loads((place / "run" / "metadata").read_bytes())
+            if self.fields["format_version"] > FORMAT_VERSION:
+                raise FileError(f"{place} has a newer format version; install a newer jaxnlp")
+
+    def state(self, like: TrainState) -> TrainState:
+        """Returns the state, with the structure and the sharding of `like`."""
+        import orbax.checkpoint as ocp
+
+        saved = {
+            name.removeprefix("state."): f"{dtype}{shape}"
+            for name, (shape, dtype) in self.fields["arrays"].items()
+            if name.startswith("state.")
+        }
+        now = _describe(named_leaves(without_keys(like) if self._is_version_1 else like))
+        require_same(self._place.parent, saved, {k: f"{d}{s}" for k, (s, d) in now.items()})
+        with self._reading():
+            if self._is_version_1:
+                return version_1.read_state(self._place, self.fields, like)
+            target = _without_empty(like)
+            options = ocp.checkpoint_utils.construct_restore_args(target)
+            found = ocp.PyTreeCheckpointer().restore(
+                self._place / "state", args=ocp.args.PyTreeRestore(target, restore_args=options)
+            )
+        return jax.tree.map(lambda old, new: old if new is None else new, like, found)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Returns the history's and the callbacks' arrays, by their dotted paths."""
+        import orbax.checkpoint as ocp
+
+        with self._reading():
+            if self._is_version_1:
+                return version_1.read_arrays(self._place, self.fields)
+            empty = {
+                name: np.empty(shape, dtype)
+                for name, (shape, dtype) in self.fields["arrays"].items()
+                if not name.startswith("state.")
+            }
+            target = _without_empty(empty)
+            options = ocp.checkpoint_utils.construct_restore_args(target)
+            found = ocp.PyTreeCheckpointer().restore(
+                self._place / "arrays", args=ocp.args.PyTreeRestore(target, restore_args=options)
+            )
+        return {name: np.asarray(found[name]) if a.size else a for name, a in empty.items()}
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except JaxnlpError:
+            raise
+        except Exception as error:  # orbax and its storage layer raise many kinds
+            raise FileError(
+                f"the checkpoint {self._place} is damaged ({reason(error)[:200]}); "
+                "delete it to go on"
+            ) from error
+
+
+def require_same(folder: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
+    """Raises an error that names the first thing in which a run differs from a saved one."""
     for name in {**now, **saved}:
         if saved.get(name) != now.get(name):
             before, after = (f"{each.get(name, 'absent')}"[:200] for each in (saved, now))
             raise JaxnlpError(
                 f"cannot resume from {folder}: {name} was {before} and is now {after}"
             )
-
-
-def _as_state(folder: Path, arrays: dict[str, np.ndarray], like: TrainState) -> TrainState:
-    leaves = named_leaves(like)
-    saved = {
-        name: jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(leaves[name]))
-        if _is_key(leaves.get(name))
-        else array
-        for name, array in _under("state.", arrays).items()
-    }
-    _require_same(
-        folder,
-        *({n: f"{a.dtype}{list(a.shape)}" for n, a in each.items()} for each in (saved, leaves)),
-    )
-    return replace_leaves(like, saved)
-
-
-def load_state(folder: Path, step: int, like: TrainState) -> TrainState:
-    with _reading(folder, step) as fields:
-        return _as_state(folder, _arrays(folder, step, fields), like)
-
-
-def load_run(folder: Path, step: int, run: Run, like: TrainState) -> TrainState:
-    """Gives the history and the callbacks their memories back too."""
-    with _reading(folder, step) as fields:
-        saved, now = fields["description"], json.loads(json.dumps(run.reader.description))
-        # A check that is newer than the checkpoint has nothing to compare with.
-        _require_same(
-            folder, saved, {k: v for k, v in now.items() if k in saved or k == "the recipe"}
-        )
-        arrays = _arrays(folder, step, fields)
-        state = _as_state(folder, arrays, like)
-        history = fields["history"]
-        if "losses" in arrays:
-            arrays["measurements"] = np.stack(
-                [arrays["losses"], np.ones_like(arrays["losses"])], 1
-            )[..., None]
-        run.history.restore(
-            history["step"],
-            history.get("names", ["loss"]),
-            arrays["measurements"],
-            history["records"],
-        )
-        run.was_stopped = fields["was_stopped"]
-        for name, callback in run.named_callbacks().items():
-            if memory := _under(f"callbacks.{name}.", arrays):
-                callback.recall(memory, state)
-    return state
