@@ -1,12 +1,20 @@
-"""Text classification: strings in, labels, probabilities and reasons out."""
+"""Text classification: strings in; labels, probabilities and reasons out.
 
-from jaxnlp.classify.architectures import MLP, Bag, Logistic
+A classifier is a featurizer (`features.py`), a model (`architectures.py`) and labels (`labels.py`).
+`training/train.py` makes one, with the constants of `recipe.py`.
+"""
+
+from jaxnlp.classify.architectures import MLP, Bag, Logistic, Model
 from jaxnlp.classify.classifier import Classifier, Predictions
-from jaxnlp.classify.cross_validation import CrossValidation, cross_validate
-from jaxnlp.classify.explanations import Contribution, Explanation
-from jaxnlp.classify.report import Report
-from jaxnlp.classify.scores import Evaluation
-from jaxnlp.classify.training import train
+from jaxnlp.classify.evaluation.explanations import Contribution, Explanation
+from jaxnlp.classify.evaluation.report import Report
+from jaxnlp.classify.evaluation.scores import Evaluation
+from jaxnlp.classify.features import Featurizer
+from jaxnlp.classify.labels import LabelSet
+from jaxnlp.classify.tables.learning import TrainedTable, evaluate_table, train_table
+from jaxnlp.classify.tables.predicting import RowPrediction, predict_rows, predict_table
+from jaxnlp.classify.training.cross_validation import CrossValidation, cross_validate
+from jaxnlp.classify.training.train import train
 
 load = Classifier.load
 
@@ -18,10 +26,19 @@ __all__ = [
     "CrossValidation",
     "Evaluation",
     "Explanation",
+    "Featurizer",
+    "LabelSet",
     "Logistic",
+    "Model",
     "Predictions",
     "Report",
+    "RowPrediction",
+    "TrainedTable",
     "cross_validate",
+    "evaluate_table",
     "load",
+    "predict_rows",
+    "predict_table",
     "train",
+    "train_table",
 ]

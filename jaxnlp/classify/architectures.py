@@ -1,120 +1,155 @@
-"""The models that a classifier can have, each with the way it is started and trained.
-
-Every one is a stack of linear layers whose first is a table with a row for each feature. The
-constants were chosen on validation data, for a loss summed over the batch.
-"""
+"""The models that a classifier can have: those of `jaxnlp.models`, or a user's own."""
 
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import numpy as np
 import optax
 
-from jaxnlp.errors import require_choice, require_count, require_number
+from jaxnlp.classify import recipe
+from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.models import bag, logistic, mlp
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.sparse import Inputs
-from jaxnlp.text import Characters, TfidfConfig, Words
-from jaxnlp.text.unicode import unspaced_shares
+from jaxnlp.text.arrays import next_multiple
 from jaxnlp.training import row_adagrad
 
-# Mean lengths in characters. The longer the texts, the fewer kinds of n-gram repay their cost.
-SHORT_TEXT, LONG_TEXT = 400, 1500
-MOST_FEATURES = 1 << 18
-MOST_WEIGHTS = 1 << 27  # in the table; only hundreds of labels reach it
+_VECTOR_LANES = 8
 
 
-class Architecture(ABC):
+@runtime_checkable
+class Model(Protocol):
+    """What `train` needs of a model of your own.
+
+    The inputs are sparse, so multiply them with `jaxnlp.models.sparse.product`. If the model has
+    an attribute `table`, the dotted path of the weights in that product, steps are row-sparse.
+    """
+
+    def init(self, key: jax.Array, features: int, classes: int) -> Any:
+        """Returns the first parameters, as any pytree."""
+
+    def apply(self, params: Any, inputs: Inputs) -> jax.Array:
+        """Returns logits [texts, classes] for inputs [texts, features]."""
+
+    def loss(self, params: Any, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
+        """Returns each text's loss, for inputs and labels as `models.logistic.loss` takes them."""
+
+
+class OwnModel:
+    """A user's `Model`, which is `.model`, with the defaults that training needs."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.name = model, type(model).__name__
+        self.init, self.apply, self.loss = model.init, model.apply, model.loss
+        self.table: str | None = getattr(model, "table", None)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def padded_classes(self, classes: int) -> int:
+        """Returns the number of outputs to train, which has no padding."""
+        return classes
+
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        """Returns the default optimizer."""
+        return _adagrad(recipe.OWN_MODEL, steps)
+
+
+class Layered(ABC):
+    """A built-in `Model`: linear layers, of which the first is a table with a row for each feature.
+
+    Saving, explaining and calibrating work on those layers, whatever the parameters' own type.
+    """
+
     name: ClassVar[str]
     table: ClassVar[str]  # the first layer's weights, as a path in the parameters
 
     @abstractmethod
+    def init(self, key: jax.Array, features: int, classes: int) -> Any:
+        """Returns the first parameters."""
+
+    @abstractmethod
+    def apply(self, params: Any, inputs: Inputs) -> jax.Array:
+        """Returns logits [texts, classes]."""
+
+    @abstractmethod
+    def loss(self, params: Any, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
+        """Returns each text's loss."""
+
+    @abstractmethod
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        """Returns the default optimizer for a run of so many steps."""
+
+    @abstractmethod
     def widths(self, classes: int) -> tuple[int, ...]:
-        """The number of outputs of each layer."""
+        """Returns the number of outputs of each layer."""
 
     @abstractmethod
-    def from_layers(self, layers: Sequence[Linear]) -> Any: ...
+    def layers(self, params: Any) -> Sequence[Linear]:
+        """Returns the parameters as layers."""
 
     @abstractmethod
-    def layers(self, params: Any) -> Sequence[Linear]: ...
+    def from_layers(self, layers: Sequence[Linear]) -> Any:
+        """Returns the layers as parameters."""
 
-    @abstractmethod
-    def apply(self, params: Any, inputs: Inputs, key: jax.Array | None = None) -> jax.Array: ...
-
-    @abstractmethod
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation: ...
-
-    @property
-    def margin(self) -> float:
-        """By how many logits the true label should win, in a run that is calibrated."""
-        return 0.0
-
-    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
-        """The table starts at zero, so that a rare n-gram adds no noise to a prediction."""
-        width = self.widths(classes)[0]
-        return [Linear(np.zeros((features, width), np.float32), np.zeros(width, np.float32))]
-
-    def default_features(self, texts: Sequence[str], classes: int) -> TfidfConfig:
-        length = sum(map(len, texts)) / len(texts)
-        # Where each character is a token, it takes a pair of them to make a word.
-        unspaced, han = unspaced_shares(texts)
-        has_pairs, size = length <= LONG_TEXT or unspaced > 0.05, 2 if han > 0.3 else 4
-        return TfidfConfig(
-            words=Words(1, 2 if has_pairs else 1, punctuation=length <= SHORT_TEXT),
-            characters=Characters(size, size) if length <= SHORT_TEXT else None,
-            max_features=min(MOST_FEATURES, MOST_WEIGHTS // self.widths(classes)[0]),
-        )
-
-    def shapes(self, features: int, classes: int) -> list[tuple[int, int]]:
-        return list(pairwise((features, *self.widths(classes))))
+    def padded_classes(self, classes: int) -> int:
+        """Returns the number of outputs to compute. Whole vector registers are twice as fast."""
+        return 4 if classes <= 4 else next_multiple(classes, _VECTOR_LANES)
 
 
 @dataclass(frozen=True)
-class Logistic(Architecture):
+class Logistic(Layered):
     """Logistic regression; its parameters are a `models.logistic.Linear`.
 
     Attributes:
         l2: The weight penalty, as in `models.logistic.loss`. A few epochs need none.
+        margin: By how many logits the true label should win, as in `models.logistic.loss`.
     """
 
     name: ClassVar[str] = "logistic"
     table: ClassVar[str] = "weight"
     l2: float = 0.0
+    margin: float = 0.0
 
     def __post_init__(self) -> None:
         require_number("l2", self.l2)
+        require_number("margin", self.margin)
 
-    @property
-    def margin(self) -> float:
-        return 0.0 if self.l2 else 8.0  # a penalty asks for the textbook's optimum
+    def init(self, key: jax.Array, features: int, classes: int) -> Linear:
+        return logistic.init(key, logistic.Config(features, classes))
+
+    def apply(self, params: Linear, inputs: Inputs) -> jax.Array:
+        return logistic.apply(params, inputs)
+
+    def loss(self, params: Linear, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
+        return logistic.loss(params, batch, key, l2=self.l2, margin=self.margin)
+
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        # The accumulator is a row's mean; this scales it to a sum.
+        rate, initial = recipe.LOGISTIC.rate / outputs**0.5, recipe.LOGISTIC.initial / outputs
+        return _adagrad(recipe.Adagrad(rate, initial), steps)
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return (classes,)
 
-    def from_layers(self, layers: Sequence[Linear]) -> Linear:
-        return layers[0]
-
     def layers(self, params: Linear) -> Sequence[Linear]:
         return [params]
 
-    def apply(self, params: Linear, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
-        return logistic.apply(params, inputs)
+    def from_layers(self, layers: Sequence[Linear]) -> Linear:
+        return layers[0]
 
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        # The accumulator is a row's mean; these scale it to a sum, whatever the row's width.
-        rate, initial = 2.5 / outputs**0.5, 0.15 / outputs
-        # With a penalty there is an optimum to settle on, which takes a falling rate.
-        return row_adagrad(optax.linear_schedule(rate, 0, steps) if self.l2 else rate, initial)
+    def padded_classes(self, classes: int) -> int:
+        # The penalty treats exactly two classes differently, and padding would hide them.
+        return classes if self.l2 and classes == 2 else super().padded_classes(classes)
 
 
 @dataclass(frozen=True)
-class MLP(Architecture):
+class MLP(Layered):
     """A multilayer perceptron; its parameters are a `models.mlp.MLP`.
 
     Attributes:
@@ -132,104 +167,113 @@ class MLP(Architecture):
     def __post_init__(self) -> None:
         hidden = self.hidden if isinstance(self.hidden, Sequence) else [self.hidden]
         object.__setattr__(self, "hidden", tuple(hidden) or (0,))
-        mlp.Config(1, 1, self.hidden, self.activation, self.dropout)
+        mlp.Config(1, 1, self.hidden, self.activation, self.dropout)  # which checks them
+
+    def init(self, key: jax.Array, features: int, classes: int) -> mlp.MLP:
+        options = self.hidden, self.activation, self.dropout
+        return mlp.init(key, mlp.Config(features, classes, *options, zero_table=True))
+
+    def apply(self, params: mlp.MLP, inputs: Inputs) -> jax.Array:
+        return mlp.apply(params, inputs)
+
+    def loss(self, params: mlp.MLP, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
+        return mlp.loss(params, batch, key)
+
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        settings = recipe.SIGMOID_MLP if self.activation == "sigmoid" else recipe.MLP
+        later = [Linear(settings.weight_share, settings.bias_share) for _ in self.hidden]
+        shares = self.from_layers([Linear(1.0, settings.bias_share), *later])
+        return optax.chain(_adagrad(settings, steps), _scale_each(shares))
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return *self.hidden, classes
 
-    def from_layers(self, layers: Sequence[Linear]) -> mlp.MLP:
-        return mlp.MLP(tuple(layers), self.activation, self.dropout)
-
     def layers(self, params: mlp.MLP) -> Sequence[Linear]:
         return params.layers
 
-    def apply(self, params: mlp.MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
-        return mlp.apply(params, inputs, key)
-
-    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
-        (first,) = super().start(features, classes, seed)
-        config = mlp.Config(self.hidden[0], classes, self.hidden[1:], self.activation)
-        rest = jax.device_get(_init_mlp(jax.random.key(seed), config).layers)
-        # A ReLU at exactly zero has no slope, so the zero table needs a positive bias.
-        return [first.replace(bias=first.bias + 0.1), *rest]
-
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        # A sigmoid has a quarter of the others' slope, so it needs longer steps.
-        rate = 0.4 if self.activation == "sigmoid" else 0.1
-        shares = [Linear(1.0, 0.02), *[Linear(0.2, 0.02)] * len(self.hidden)]
-        return optax.chain(row_adagrad(rate, initial=0.01), _scale_each(self.from_layers(shares)))
+    def from_layers(self, layers: Sequence[Linear]) -> mlp.MLP:
+        return mlp.MLP(tuple(layers), self.activation, self.dropout)
 
 
 @dataclass(frozen=True)
-class Bag(Architecture):
+class Bag(Layered):
     """fastText's model; its parameters are a `models.bag.Bag`.
 
     Attributes:
-        dim: The size of an embedding.
+        dim: The size of an embedding: by default 64, or that of the vectors it starts from.
         is_pretrained: Set by `train` when it is given vectors, which then change slowly.
+        margin: By how many logits the true label should win, as in `models.logistic.loss`.
     """
 
     name: ClassVar[str] = "bag"
     table: ClassVar[str] = "table.vectors"
-    dim: int = 64
+    dim: int | None = None
     is_pretrained: bool = False
+    margin: float = 0.0
 
     def __post_init__(self) -> None:
-        require_count("dim", self.dim, maximum=10_000)
+        if self.dim is not None:
+            require_count("dim", self.dim, maximum=10_000)
+        require_number("margin", self.margin)
 
-    @property
-    def margin(self) -> float:
-        return 0.0 if self.is_pretrained else 4.0
+    def init(self, key: jax.Array, features: int, classes: int) -> bag.Bag:
+        dim = self.widths(classes)[0]
+        return bag.init(key, bag.Config(features, classes, dim, zero_table=True))
+
+    def apply(self, params: bag.Bag, inputs: Inputs) -> jax.Array:
+        return bag.apply(params, inputs)
+
+    def loss(self, params: bag.Bag, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
+        return bag.loss(params, batch, key, margin=self.margin)
+
+    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
+        table = Embedding(recipe.PRETRAINED_SHARE if self.is_pretrained else 1.0)
+        shares = bag.Bag(table, Linear(recipe.BAG.weight_share, recipe.BAG.bias_share))
+        return optax.chain(_adagrad(recipe.BAG, steps), _scale_each(shares))
 
     def widths(self, classes: int) -> tuple[int, ...]:
-        return self.dim, classes
+        return self.dim or recipe.BAG_DIM, classes
+
+    def layers(self, params: bag.Bag) -> Sequence[Linear]:
+        table = np.asarray(params.table.vectors)[:-1]  # the last row is the unknown word's
+        return Linear(table, np.zeros(table.shape[1], np.float32)), params.head
 
     def from_layers(self, layers: Sequence[Linear]) -> bag.Bag:
         return bag.Bag(Embedding(np.pad(layers[0].weight, [(0, 1), (0, 0)])), layers[1])
 
-    def layers(self, params: bag.Bag) -> Sequence[Linear]:
-        table = np.asarray(params.table.vectors)[:-1]
-        return Linear(table, np.zeros(self.dim, np.float32)), params.head
 
-    def apply(self, params: bag.Bag, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
-        return bag.apply(params, inputs)
-
-    def start(self, features: int, classes: int, seed: int) -> list[Linear]:
-        head = np.random.default_rng(seed).standard_normal((self.dim, classes), np.float32)
-        return [
-            *super().start(features, classes, seed),
-            Linear(head / self.dim**0.5, np.zeros(classes, "f4")),
-        ]
-
-    def default_features(self, texts: Sequence[str], classes: int) -> TfidfConfig:
-        return dataclasses.replace(super().default_features(texts, classes), shares=True)
-
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        shares = bag.Bag(Embedding(0.05 if self.is_pretrained else 1.0), Linear(0.1, 0.05))
-        return optax.chain(row_adagrad(1.0, initial=1e-4), _scale_each(shares))
+Architecture: TypeAlias = Layered | OwnModel
+ARCHITECTURES: dict[str, Any] = {kind.name: kind for kind in (Logistic, MLP, Bag)}
 
 
-_init_mlp = jax.jit(mlp.init, static_argnames="config")
+def as_architecture(model: str | Model, vector_size: int | None = None) -> Architecture:
+    """Returns what `train(model=...)` stands for, given the size of any pretrained vectors."""
+    if isinstance(model, str) and model in ARCHITECTURES:
+        model = ARCHITECTURES[model]()
+    if isinstance(model, Bag):
+        dim = model.dim or vector_size or recipe.BAG_DIM
+        if vector_size not in (None, dim):
+            raise JaxnlpError(
+                f"dim is {dim}, but the vectors have {vector_size} dimensions; leave dim out"
+            )
+        return dataclasses.replace(model, dim=dim, is_pretrained=vector_size is not None)
+    if vector_size is not None:
+        raise JaxnlpError('vectors go with model="bag"')
+    if isinstance(model, Layered | OwnModel):
+        return model
+    if isinstance(model, type) or not isinstance(model, Model):
+        raise JaxnlpError(
+            f"model must be one of {', '.join(ARCHITECTURES)}, or an instance with the methods "
+            f"init, apply and loss; got {model!r}"
+        )
+    return OwnModel(model)
+
+
+def _adagrad(settings: recipe.Adagrad, steps: int) -> optax.GradientTransformation:
+    steady = int(steps * (1 - recipe.SETTLING_SHARE))
+    rate = optax.linear_schedule(settings.rate, 0, steps - steady, transition_begin=steady)
+    return row_adagrad(rate, settings.initial)
 
 
 def _scale_each(factors: Any) -> optax.GradientTransformation:
     return optax.stateless(lambda updates, _: jax.tree.map(lambda u, f: u * f, updates, factors))
-
-
-ARCHITECTURES: dict[str, Any] = {kind.name: kind for kind in (Logistic, MLP, Bag)}
-
-
-def as_architecture(model: str | Architecture) -> Architecture:
-    if isinstance(model, Architecture):
-        return model
-    require_choice("model", model, ARCHITECTURES)
-    return ARCHITECTURES[model]()
-
-
-def to_settings(architecture: Any) -> dict[str, Any]:
-    return {"name": architecture.name, **dataclasses.asdict(architecture)}
-
-
-def from_settings(settings: dict[str, Any]) -> Architecture:
-    options = {name: value for name, value in settings.items() if name != "name"}
-    return ARCHITECTURES[settings["name"]](**options)

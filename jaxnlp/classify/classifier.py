@@ -1,4 +1,4 @@
-"""A trained classifier."""
+"""A trained classifier: a featurizer, a model and labels."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxnlp.classify import explanations, storage
-from jaxnlp.classify.architectures import Architecture
-from jaxnlp.classify.explanations import Contribution, Explanation
-from jaxnlp.classify.inference import logits_of, logits_on_device, runs_on_host
+from jaxnlp.classify import inference, storage
+from jaxnlp.classify.architectures import Architecture, Layered
+from jaxnlp.classify.evaluation import explanations
+from jaxnlp.classify.evaluation.explanations import Contribution, Explanation
+from jaxnlp.classify.evaluation.report import NGRAMS, Report, make_report
+from jaxnlp.classify.evaluation.scores import Evaluation, score
+from jaxnlp.classify.features import transform
 from jaxnlp.classify.labels import Label, LabelSet, as_examples
-from jaxnlp.classify.padding import pad_classes
 from jaxnlp.classify.record import TrainingRecord
-from jaxnlp.classify.report import Report, make_report
-from jaxnlp.classify.scores import Evaluation, score
-from jaxnlp.devices import usable_devices
 from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models.sparse import SparseRows
@@ -30,75 +28,92 @@ from jaxnlp.trees import require_same_shapes
 
 @dataclass(frozen=True)
 class Predictions:
-    """What `Classifier.classify` gives. A text with no known n-gram gets a guess."""
+    """What `Classifier.classify` returns.
 
-    labels: list[Any]  # a label for each text, or a list for each
-    probabilities: np.ndarray  # [texts, classes]
-    known_ngrams: np.ndarray  # [texts]
+    Attributes:
+        labels: A label for each text, or a list for each.
+        probabilities: [texts, classes].
+        known_ngrams: How many features each text has, [texts]. With none, its label is a guess.
+    """
+
+    labels: list[Any]
+    probabilities: np.ndarray
+    known_ngrams: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
-    """Wherever a method takes texts, a bare string is one text.
+    """A trained classifier. Wherever a method takes texts, a bare string is one text.
 
     Attributes:
         architecture: The kind of model, with its options.
         params: A plain pytree, for `apply` in the module of `jaxnlp.models` of the same name.
-        features: Turns texts into the model's inputs.
-        label_set: The labels and their numbers.
+        features: The fitted featurizer, which turns texts into the model's inputs.
+        label_set: The labels, and how logits become probabilities and decisions.
         training: What was measured while it was trained.
         reading: How its training table was read, such as the columns; empty if there was none.
+
+    >>> from jaxnlp import classify
+    >>> classify.train(["great film", "awful film"], ["+", "-"]).save("model")
+    >>> model = classify.load("model")
+    >>> model.labels, model.predict("great"), model.predict_proba("great").shape
+    (['+', '-'], ['+'], (1, 2))
     """
 
     architecture: Architecture
     params: Any
-    features: Tfidf
+    features: Any
     label_set: LabelSet
     training: TrainingRecord
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.label_set)} labels, {len(self.features):,} features"
-        return f"<Classifier {self.architecture}, {sizes}>"
+        features = type(self.features).__name__
+        if isinstance(self.features, Tfidf):
+            features = f"{len(self.features):,} features"
+        return f"<Classifier {self.architecture}, {len(self.label_set)} labels, {features}>"
 
     @property
     def labels(self) -> list[Label]:
-        """Those of the training data, sorted."""
+        """The labels of the training data, sorted."""
         return list(self.label_set.names)
 
-    def replace(self, *, params: Any) -> "Classifier":
-        """The same classifier with other parameters, of the same shapes."""
+    def replace(self, *, params: Any = None, label_set: LabelSet | None = None) -> "Classifier":
+        """Returns the classifier with other parameters or labels, of the same shapes and number."""
+        params = self.params if params is None else params
+        label_set = self.label_set if label_set is None else label_set
         require_same_shapes(params, self.params, "params")
-        return dataclasses.replace(self, params=jax.device_put(params))
+        if len(label_set) != len(self.label_set):
+            raise JaxnlpError(f"the model has {len(self.label_set)} labels, not {len(label_set)}")
+        return dataclasses.replace(self, params=inference.on_device(params), label_set=label_set)
 
     def featurize(self, texts: Iterable[str] | str) -> SparseRows:
-        """The inputs for `apply`."""
-        return SparseRows(*self.features.rows(as_texts(texts)))
+        """Returns the texts as the inputs for the model's `apply`."""
+        rows = transform(self.features, as_texts(texts))
+        return SparseRows(rows.data, rows.indices, rows.indptr)
 
     def logits(self, texts: Iterable[str] | str) -> tuple[np.ndarray, np.ndarray]:
-        """The logits [texts, classes], and each text's number of known n-grams."""
+        """Returns the logits [texts, classes], and each text's number of known n-grams."""
         chunks = split_into_chunks(as_texts(texts))
-        copies = self._copies_for_many if len(chunks) > 1 else []
+        if not chunks[0]:
+            return np.zeros((0, len(self.label_set)), np.float32), np.zeros(0, int)
+        copies = self._copies_for_many_texts if len(chunks) > 1 else []
 
         def run(number: int) -> tuple[np.ndarray, np.ndarray]:
-            rows = self.features.rows_of_chunk(chunks[number])
+            rows = transform(self.features, chunks[number], is_chunk=True)
             if copies:
-                logits = logits_on_device(self.architecture, copies[number % len(copies)], rows)
+                params = copies[number % len(copies)]
+                logits = inference.logits_on_device(self.architecture, params, rows)
             else:
-                logits = logits_of(self.architecture, self.params, rows)
-            return logits[:, : len(self.label_set)], rows.starts[1:] - rows.starts[:-1]
+                logits = inference.logits_of(self.architecture, self.params, rows)
+            return logits[:, : len(self.label_set)], rows.indptr[1:] - rows.indptr[:-1]
 
         logits, known = zip(*in_threads(run, range(len(chunks))), strict=True)
         return np.concatenate(logits), np.concatenate(known)
 
     @cached_property
-    def _copies_for_many(self) -> list[Any]:
-        """One on each device, padded to multiply faster. Only many texts repay their cost."""
-        devices = usable_devices(local=True)
-        if runs_on_host(self.architecture) and [each.platform for each in devices] == ["cpu"]:
-            return []
-        padded = self.architecture.from_layers(pad_classes(self.architecture.layers(self.params)))
-        return [jax.device_put(padded, device) for device in devices]
+    def _copies_for_many_texts(self) -> list[Any]:
+        return inference.copies_for_many_texts(self.architecture, self.params)
 
     def _logits_with_notice(self, texts: Iterable[str] | str) -> np.ndarray:
         logits, known = self.logits(texts)
@@ -110,15 +125,15 @@ class Classifier:
         return logits
 
     def predict(self, texts: Iterable[str] | str) -> list[Any]:
-        """A label for each text; a list for each, if the model was trained on lists."""
+        """Returns a label for each text; a list for each, if the model was trained on lists."""
         return self.label_set.decode(self.label_set.decide(self._logits_with_notice(texts)))
 
     def predict_proba(self, texts: Iterable[str] | str) -> np.ndarray:
-        """[texts, classes], in the order of `labels`."""
+        """Returns probabilities [texts, classes], in the order of `labels`."""
         return self.label_set.probabilities(self._logits_with_notice(texts))
 
     def classify(self, texts: Iterable[str] | str) -> Predictions:
-        """Labels, probabilities and how much of each text was recognised, in one pass."""
+        """Returns labels, probabilities and how much of each text was recognised, in one pass."""
         logits, known = self.logits(texts)
         labels = self.label_set
         return Predictions(
@@ -126,51 +141,67 @@ class Classifier:
         )
 
     def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> Evaluation:
-        """Accuracy, F1, calibration and the confusion matrix on labelled texts."""
+        """Returns accuracy, F1, calibration and the confusion matrix on labelled texts."""
         texts, labels = as_examples(texts, labels)
         logits, known = self.logits(texts)
-        probabilities, decisions = (
-            self.label_set.probabilities(logits),
-            self.label_set.decide(logits),
-        )
-        return score(probabilities, decisions, known, labels, self.label_set)
+        return score(*self._decide(logits), known, labels, self.label_set)
+
+    def _decide(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.label_set.probabilities(logits), self.label_set.decide(logits)
 
     def report(self, texts: Iterable[str], labels: Iterable[Any]) -> Report:
-        """The scores with charts, the strongest n-grams and the most confident mistakes."""
-        return make_report(self, *as_examples(texts, labels))
+        """Returns a page of the scores, charts, strongest n-grams and most confident mistakes."""
+        texts, labels = as_examples(texts, labels)
+        architecture, tfidf = self._built_in("a report")
+        logits, known = self.logits(texts)
+        return make_report(
+            *self._decide(logits),
+            known,
+            labels,
+            self.label_set,
+            explain=lambda i, label, top: self.explain(texts[i], label=label, top=top),
+            model=f"{architecture.name} model, {len(tfidf):,} features",
+            training=self.training,
+            ngrams=self.top_ngrams(NGRAMS),
+        )
 
     def explain(
         self, text: str, *, label: Label | None = None, top: int | None = None
     ) -> Explanation:
-        """What each n-gram adds to a label's score: the likeliest label's, unless one is named.
+        """Returns what each n-gram of a text adds to a label's score.
 
-        `top` lists only so many, and gives the rest as a remainder.
+        Args:
+            text: One string.
+            label: The label to explain; by default the likeliest.
+            top: List only so many n-grams, and give the rest as a remainder.
         """
         if not isinstance(text, str):
             raise JaxnlpError(f"explain takes one string; got {type(text).__name__}")
-        model = self.architecture, self.params, self.features, self.label_set
+        architecture, tfidf = self._built_in("an explanation")
+        model = architecture, self.params, tfidf, self.label_set
         return explanations.explain(*model, text, label, top)
 
     def top_ngrams(self, top: int = 10) -> dict[Label, list[Contribution]]:
-        """Each label's strongest n-grams, by coefficient or by the product of the weight matrices.
+        """Returns each label's strongest n-grams, by the product of the weight matrices.
 
         That product leaves the activations out, so for an MLP it is only a guide.
         """
-        layers = self.architecture.layers(self.params)
-        return explanations.top_ngrams(layers, self.features, self.label_set, top)
+        architecture, tfidf = self._built_in("top_ngrams")
+        return explanations.top_ngrams(architecture.layers(self.params), tfidf, self.label_set, top)
 
     def top_tfidf(self, texts: Iterable[str] | str, top: int = 10) -> list[Contribution]:
-        """The n-grams of highest mean TF-IDF in some texts, such as those of one label."""
-        rows = self.features.rows(as_texts(texts))
-        totals = np.bincount(rows.columns, rows.values)
+        """Returns the n-grams of highest mean value in some texts, such as those of one label."""
+        _, tfidf = self._built_in("top_tfidf")
+        rows = tfidf.transform(texts)
+        totals = np.bincount(rows.indices, rows.data)
         columns = np.flatnonzero(totals)
-        means = totals[columns] / max(1, len(rows.starts) - 1)
-        return explanations.strongest(self.features, columns, means, top, by=means)
+        means = totals[columns] / max(1, rows.shape[0])
+        return explanations.strongest(tfidf, columns, means, top, by=means)
 
     def top_tfidf_by_label(
         self, texts: Iterable[str], labels: Iterable[Any], top: int = 10
     ) -> dict[Label, list[Contribution]]:
-        """`top_tfidf` of each label's texts."""
+        """Returns `top_tfidf` of each label's texts."""
         groups: dict[Label, list[str]] = {}
         for text, label in zip(*as_examples(texts, labels), strict=True):
             for name in label if isinstance(label, list) else [label]:
@@ -178,18 +209,26 @@ class Classifier:
         return {name: self.top_tfidf(groups[name], top) for name in sorted(groups, key=str)}
 
     def save(self, folder: PathLike) -> None:
-        """Writes a model folder, whole or not at all."""
-        storage.save(
-            folder,
-            self.architecture,
-            self.params,
-            self.features,
-            self.label_set,
-            self.training,
-            self.reading,
-        )
+        """Writes a model folder, whole or not at all.
+
+        A folder holds no code, so a classifier with a featurizer, model or labels of your own is
+        refused. `pickle` keeps such a one, for programs that can import those classes.
+        """
+        advice = "; a model folder holds no code, so keep this classifier with pickle"
+        architecture, tfidf = self._built_in("saving", advice)
+        if type(self.label_set) is not LabelSet:
+            raise JaxnlpError(f"saving needs a plain LabelSet{advice}")
+        parts = architecture, self.params, tfidf, self.label_set, self.training, self.reading
+        storage.save(folder, *parts)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Classifier":
-        """Opens a saved classifier."""
-        return cls(*storage.load(folder))
+        """Opens a saved classifier, and returns it."""
+        architecture, params, *rest = storage.load(folder)
+        return cls(architecture, inference.on_device(params), *rest)
+
+    def _built_in(self, job: str, advice: str = "") -> tuple[Layered, Tfidf]:
+        """Returns the model and the featurizer, for a job that must know their insides."""
+        if isinstance(self.architecture, Layered) and isinstance(self.features, Tfidf):
+            return self.architecture, self.features
+        raise JaxnlpError(f"{job} needs a built-in model and featurizer{advice}")

@@ -1,6 +1,7 @@
 """The caller's labels, and their numbers."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,10 +18,11 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
 
 MOST_LABELS = 10_000
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
 
 
 def as_examples(texts: Iterable[str], labels: Iterable[Any]) -> tuple[list[str], list[Any]]:
-    """Checked lists. Each item of the second is a label, or each is a list of labels."""
+    """Returns the texts and labels as checked lists. Either no label is a list, or all are."""
     texts, labels = as_texts(texts), as_list(labels, "labels")
     if len(texts) != len(labels):
         raise JaxnlpError(f"there are {len(texts):,} texts but {len(labels):,} labels")
@@ -49,26 +51,53 @@ def _plain(label: Any, place: int) -> Label:
     return label
 
 
+def as_weights(sample_weight: Iterable[float] | None, count: int) -> np.ndarray:
+    """Returns a checked weight for each of `count` examples; ones by default."""
+    if sample_weight is None:
+        return np.ones(count)
+    weights = np.array(as_list(sample_weight, "sample_weight"))
+    if weights.shape != (count,):
+        raise JaxnlpError(f"there are {count:,} texts but sample_weight has shape {weights.shape}")
+    if weights.dtype.kind not in "biuf" or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise JaxnlpError("sample_weight must hold finite numbers, 0 or more")
+    if not weights.any():
+        raise JaxnlpError("sample_weight is zero for every text")
+    return weights.astype(float)
+
+
 def _loosely(label: Label) -> str:
-    is_whole = isinstance(label, float) and label.is_integer()
-    return str(int(label) if is_whole else label).strip().casefold()
+    """Returns a label without what tools change: case, outer spaces, and ".0" after an integer."""
+    return _WHOLE_NUMBER.sub(r"\1", str(label).strip().casefold())
 
 
 @dataclass(frozen=True)
 class LabelSet:
-    """The labels met in training, sorted.
+    """A classifier's labels, and how its logits become probabilities and decisions.
+
+    To decide in a way of your own, override `probabilities` or `decide` in a subclass, and give an
+    instance to `Classifier.replace`.
 
     Attributes:
-        names: The labels.
+        names: The labels met in training, sorted.
         threshold: None if a text has exactly one label. If it may have any number, the
             probability from which a label is predicted.
+        noise: The share of probability that is spread evenly over the labels. It is 0 unless
+            held-out texts showed that some labels were given at random.
+        scale: Multiplies the logits. A built-in model has it in its weights, so this is then 1.
+
+    >>> labels = LabelSet(("no", "yes"))
+    >>> labels.decode(labels.decide(np.array([[0.0, 2.0]])))
+    ['yes']
     """
 
     names: tuple[Label, ...]
     threshold: float | None = None
+    noise: float = 0.0
+    scale: float = 1.0
 
     @classmethod
     def learn(cls, labels: list[Any]) -> "LabelSet":
+        """Returns the set of the training examples' labels."""
         is_multiple = isinstance(labels[0], list)
         names = set(chain.from_iterable(labels) if is_multiple else labels)
         if len({isinstance(name, str) for name in names}) > 1:
@@ -84,7 +113,9 @@ class LabelSet:
             )
         found = cls(tuple(sorted(names)), 0.5 if is_multiple else None)
         if alike := [name for name in found.names if _loosely(name) not in found._loose_ids]:
-            notify(f"labels that differ only in case or spaces are kept apart: {some_of(alike)}")
+            notify(
+                f"labels that differ only in case, spaces or a final .0 are kept apart: {some_of(alike)}"
+            )
         return found
 
     def __len__(self) -> int:
@@ -92,6 +123,7 @@ class LabelSet:
 
     @property
     def is_multiple(self) -> bool:
+        """Whether a text may have any number of labels."""
         return self.threshold is not None
 
     @cached_property
@@ -106,17 +138,21 @@ class LabelSet:
         return {key: ids[0] for key, ids in groups.items() if len(ids) == 1}
 
     def find(self, label: Label) -> int | None:
-        """A label's number. Where no doubt arises, "POS" finds "pos" and "1" finds 1."""
+        """Returns a label's number, or None. Beyond doubt, "POS" finds "pos" and "1.0" finds 1."""
         return self._ids.get(label, self._loose_ids.get(_loosely(label)))
 
     def require(self, label: Label) -> int:
+        """Returns a label's number, or raises an error that lists the labels."""
         found = self.find(label)
         if found is None:
             raise JaxnlpError(f"{label!r} is not among the labels {some_of(self.names, 20)}")
         return found
 
     def encode(self, labels: list[Any]) -> tuple[np.ndarray, list[Label]]:
-        """Numbers [texts] or booleans [texts, labels], and unknown labels, which number last."""
+        """Returns numbers [texts] or booleans [texts, labels], and the unknown labels.
+
+        Those are numbered after the known ones.
+        """
         if isinstance(labels[0], list) and not self.is_multiple:
             raise JaxnlpError("this model gives each text one label, but these texts have lists")
         if self.is_multiple and not isinstance(labels[0], list):
@@ -135,41 +171,52 @@ class LabelSet:
         return applies, unknown
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        logits = logits.astype(np.float64)
+        """Returns probabilities [texts, labels]: a softmax, or a sigmoid for each label."""
+        logits = logits.astype(np.float64) * self.scale
         if self.is_multiple:
             return np.asarray(np.exp(-np.logaddexp(0, -logits)))
         odds = np.exp(logits - logits.max(-1, keepdims=True))
-        return odds / odds.sum(-1, keepdims=True)
+        return odds * ((1 - self.noise) / odds.sum(-1, keepdims=True)) + self.noise / len(self)
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
-        """The predictions, in the form that `encode` gives."""
+        """Returns the predictions, in the form that `encode` gives."""
         return self.probabilities(logits) >= self.threshold if self.threshold else logits.argmax(-1)
 
     def decode(self, decisions: np.ndarray) -> list[Any]:
+        """Returns a label, or a list of labels, for each decision."""
         names = np.array(self.names, object)
         if self.is_multiple:
             return [names[applies].tolist() for applies in decisions]
         return names[decisions].tolist()
 
-    def example_weights(self, targets: np.ndarray, class_weight: ClassWeight) -> np.ndarray:
-        """Each text's class's weight; with several labels, the mean of theirs."""
+    def count(self, numbers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Returns how many texts have each label, or those texts' total weight."""
+        if not self.is_multiple:
+            return np.bincount(numbers, weights, len(self))
+        return numbers.sum(0) if weights is None else weights @ numbers
+
+    def class_weights(
+        self, numbers: np.ndarray, sample_weights: np.ndarray, class_weight: ClassWeight
+    ) -> np.ndarray:
+        """Returns each text's class's weight; with several labels, the mean of theirs."""
         if class_weight is None:
-            return np.ones(len(targets), np.float32)
-        counts = targets.sum(0) if self.is_multiple else np.bincount(targets, minlength=len(self))
+            return np.ones(len(numbers))
         weights = np.ones(len(self))
         if isinstance(class_weight, Mapping):
             for label, weight in class_weight.items():
                 require_number(f"the weight of {label!r}", weight, positive=True)
                 weights[self.require(label)] = weight
         elif class_weight == "balanced":
-            weights = counts.mean() / np.maximum(counts, 1)
+            counts = self.count(numbers, sample_weights)
+            weights = counts.mean() / counts
         else:
             raise JaxnlpError(f'class_weight must be "balanced" or a dict; got {class_weight!r}')
         if not self.is_multiple:
-            return weights[targets].astype(np.float32)
-        sizes = targets.sum(1)
-        return np.where(sizes, targets @ weights / np.maximum(sizes, 1), 1).astype(np.float32)
+            return weights[numbers]
+        sizes = numbers.sum(1)
+        return np.where(sizes, numbers @ weights / np.maximum(sizes, 1), 1)
 
 
 def select(items: Sequence[Any], places: np.ndarray) -> list[Any]:
+    """Returns the items at these places."""
     return list(map(items.__getitem__, places.tolist()))

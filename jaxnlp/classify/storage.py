@@ -1,15 +1,14 @@
 """A classifier's folder; docs/formats.md describes it."""
 
 import dataclasses
+from itertools import pairwise
 from typing import Any
 
 import jax
 
-from jaxnlp.classify import architectures
-from jaxnlp.classify.architectures import Architecture
-from jaxnlp.classify.calibration import Calibration
+from jaxnlp.classify.architectures import ARCHITECTURES, Layered
 from jaxnlp.classify.labels import LabelSet
-from jaxnlp.classify.record import TrainingRecord
+from jaxnlp.classify.record import Calibration, TrainingRecord
 from jaxnlp.files.stored.model_folder import load_model, save_model
 from jaxnlp.files.stored.tensors import read_float32, take_tensor
 from jaxnlp.files.streams import PathLike
@@ -23,21 +22,24 @@ VOCABULARY, WEIGHTS, TRAINING = "vocabulary.json", "weights.safetensors", "train
 
 def save(
     folder: PathLike,
-    architecture: Architecture,
+    architecture: Layered,
     params: Any,
     tfidf: Tfidf,
     labels: LabelSet,
     training: TrainingRecord,
     reading: dict[str, Any],
 ) -> None:
+    """Writes the parts of a classifier as a model folder."""
     tensors = {"idf": tfidf.idf}
     for i, layer in enumerate(jax.device_get(list(architecture.layers(params)))):
         tensors |= {f"layers.{i}.weight": layer.weight, f"layers.{i}.bias": layer.bias}
     settings = {
-        "model": architectures.to_settings(architecture),
+        "model": {"name": architecture.name, **vars(architecture)},
         "features": dataclasses.asdict(tfidf.config),
         "labels": labels.names,
         "threshold": labels.threshold,
+        "noise": labels.noise,
+        "scale": labels.scale,
         "reading": reading,
     }
     files = {
@@ -50,11 +52,13 @@ def save(
 
 def load(
     folder: PathLike,
-) -> tuple[Architecture, Any, Tfidf, LabelSet, TrainingRecord, dict[str, Any]]:
+) -> tuple[Layered, Any, Tfidf, LabelSet, TrainingRecord, dict[str, Any]]:
+    """Reads a model folder, and returns the parts in the order that `save` takes them."""
     with load_model(folder, KIND) as stored:
-        architecture = architectures.from_settings(stored.settings["model"])
+        options = dict(stored.settings["model"])
+        architecture = ARCHITECTURES[options.pop("name")](**options)
         config = TfidfConfig.from_dict(stored.settings["features"])
-        labels = _label_set(stored.settings["labels"], stored.settings["threshold"])
+        labels = _label_set(stored.settings)
         names, tensors = stored.json(VOCABULARY), stored.tensors(WEIGHTS)
         vocabularies = tuple(
             Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
@@ -67,7 +71,7 @@ def load(
 
         layers = [
             Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
-            for i, shape in enumerate(architecture.shapes(features, len(labels)))
+            for i, shape in enumerate(pairwise((features, *architecture.widths(len(labels)))))
         ]
         tfidf = Tfidf(config, vocabularies, tensor("idf", features))
         if tensors:
@@ -76,20 +80,17 @@ def load(
         held_out = fields["held_out"] and Calibration(**fields["held_out"])
         training = TrainingRecord(**fields | {"held_out": held_out})
         reading = dict(stored.settings.get("reading", {}))
-    return (
-        architecture,
-        jax.device_put(architecture.from_layers(layers)),
-        tfidf,
-        labels,
-        training,
-        reading,
-    )
+    return architecture, architecture.from_layers(layers), tfidf, labels, training, reading
 
 
-def _label_set(names: Any, threshold: Any) -> LabelSet:
+def _label_set(settings: dict[str, Any]) -> LabelSet:
+    names, threshold = settings["labels"], settings["threshold"]
+    noise, scale = settings.get("noise", 0.0), settings.get("scale", 1.0)
     is_plain = isinstance(names, list) and all(isinstance(n, str | int | float) for n in names)
     if not is_plain or len(set(names)) < len(names):
         raise ValueError("the labels must be a list of different strings or numbers")
     if threshold is not None and not 0 < threshold <= 1:
         raise ValueError(f"the threshold {threshold} is not a probability")
-    return LabelSet(tuple(names), threshold)
+    if not (0 <= noise < 1 and 0 < scale < float("inf")):
+        raise ValueError(f"the noise {noise} or the scale {scale} is out of range")
+    return LabelSet(tuple(names), threshold, noise, scale)

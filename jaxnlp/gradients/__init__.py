@@ -4,7 +4,7 @@ Each module here mirrors one of `jaxnlp.models`. Its `backward(params, batch, ke
 the gradient of `sum(d_losses * loss(params, batch, key))`, which `fit` takes as `gradient=`.
 """
 
-from jaxnlp.gradients import encoder, logistic, mlp, span_head, word2vec
+from jaxnlp.gradients import bag, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.gradients.checking.checker import assert_correct, check
 from jaxnlp.gradients.checking.report import ParameterReport, Report
 
@@ -12,6 +12,7 @@ __all__ = [
     "ParameterReport",
     "Report",
     "assert_correct",
+    "bag",
     "check",
     "encoder",
     "logistic",

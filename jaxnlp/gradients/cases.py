@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp import gradients
 from jaxnlp.gradients.checking.report import Report
-from jaxnlp.models import embedding, encoder, logistic, mlp, span_head, word2vec
+from jaxnlp.models import bag, embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.trees import PyTree
 
@@ -28,6 +28,7 @@ class Case:
     batch: PyTree
 
     def check(self, seed: int = 0) -> Report:
+        """Returns the checker's verdict on the backward pass, with uneven example weights."""
         key = jax.random.key(seed)
         shape = jax.eval_shape(self.loss, self.params, self.batch, key).shape
         weights = np.random.default_rng(seed).uniform(0.5, 2, shape)
@@ -40,33 +41,39 @@ class Case:
 
 
 def random_like(init: Callable[..., PyTree], config: Any, rng: np.random.Generator) -> PyTree:
-    """Parameters with no zeros, behind which a mistake could hide."""
+    """Returns parameters with no zeros, behind which a mistake could hide."""
     shapes = jax.eval_shape(partial(init, config=config), jax.random.key(0))
     return jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape), shapes)
 
 
 def _sparse_inputs(rng: np.random.Generator, rows: int, features: int) -> CompactRows:
-    """As the classifiers train on them. Features repeat across texts, and one text is empty."""
+    """Returns inputs as `classify.train` makes them. Features repeat, and one text is empty."""
     dense = rng.random((rows, features)) * (rng.random((rows, features)) < 0.6)
     dense[0] = 0
     by_row, by_column = (
         SparseRows(m.data, m.indices, m.indptr) for m in (csr_array(dense), csr_array(dense.T))
     )
-    return CompactRows(rng.permutation(features), by_row, by_column)
+    return CompactRows(rng.permutation(features), by_row, by_column, rng.uniform(1, 3, features))
 
 
 def _logistic(rng: np.random.Generator) -> Iterator[Case]:
     for title, classes, labels in [
         ("two classes", 2, rng.integers(2, size=6)),
-        ("five classes", 5, rng.integers(5, size=6)),
+        ("shares of five classes", 5, rng.dirichlet(np.ones(5), 6)),
         ("several labels to a text", 4, rng.random((6, 4)) < 0.5),
     ]:
-        loss, backward = (
-            partial(logistic.loss, l2=0.1),
-            partial(gradients.logistic.backward, l2=0.1),
-        )
+        loss = partial(logistic.loss, l2=0.1, margin=2)
+        backward = partial(gradients.logistic.backward, l2=0.1, margin=2)
         params = random_like(logistic.init, logistic.Config(7, classes), rng)
-        yield Case(f"{title}, L2", loss, backward, params, (_sparse_inputs(rng, 6, 7), labels))
+        batch = _sparse_inputs(rng, 6, 7), labels
+        yield Case(f"{title}, L2, margin", loss, backward, params, batch)
+
+
+def _bag(rng: np.random.Generator) -> Iterator[Case]:
+    loss, backward = partial(bag.loss, margin=2), partial(gradients.bag.backward, margin=2)
+    params = random_like(bag.init, bag.Config(6, 3, dim=4), rng)
+    batch = _sparse_inputs(rng, 8, 7), rng.integers(3, size=8)
+    yield Case("three classes, margin", loss, backward, params, batch)
 
 
 def _mlp(rng: np.random.Generator) -> Iterator[Case]:
@@ -143,6 +150,7 @@ def _encoder_layer(rng: np.random.Generator) -> Iterator[Case]:
 CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
     "logistic": _logistic,
     "mlp": _mlp,
+    "bag": _bag,
     "embedding": _embedding,
     "span-head": _span_head,
     "encoder-layer": _encoder_layer,

@@ -5,29 +5,30 @@ import jax.numpy as jnp
 
 from jaxnlp.models import logistic
 from jaxnlp.models.logistic import Linear
-from jaxnlp.models.losses import has_several_labels
+from jaxnlp.models.losses import as_targets, is_multi_label
 from jaxnlp.models.sparse import CompactRows, Inputs, SparseRows
 
 
 def cross_entropy_backward(
-    logits: jax.Array, labels: jax.Array, d_losses: jax.typing.ArrayLike
+    logits: jax.Array, labels: jax.Array, d_losses: jax.typing.ArrayLike, margin: float = 0
 ) -> jax.Array:
-    """The derivative by the logits z.
+    """Returns the derivative of `models.losses.classification` by the logits z.
 
-    L = log(sum_j exp(z_j)) - z_label, so dL/dz = softmax(z) - onehot(label).
-    With several labels y, L = sum_j log(1 + exp(z_j)) - y_j z_j, so dL/dz = sigmoid(z) - y.
+    With the label as a one-hot or shares y, and u = z - margin * y,
+    L = log(sum_j exp(u_j)) - sum_j y_j u_j, so dL/dz = softmax(u) - y.
+    With several labels, and u = z - margin * (2 y - 1),
+    L = sum_j log(1 + exp(u_j)) - y_j u_j, so dL/dz = sigmoid(u) - y.
     """
-    if has_several_labels(labels):
-        error = jax.nn.sigmoid(logits) - labels
+    truth = as_targets(labels, logits)
+    if is_multi_label(labels):
+        error = jax.nn.sigmoid(logits - margin * (2 * truth - 1)) - truth
     else:
-        error = jax.nn.softmax(logits) - (
-            jnp.asarray(labels)[..., None] == jnp.arange(logits.shape[-1])
-        )
+        error = jax.nn.softmax(logits - margin * truth) - truth
     return jnp.asarray(d_losses)[..., None] * error
 
 
 def linear_backward(layer: Linear, inputs: Inputs, d_outputs: jax.Array) -> Linear:
-    """Y = X W + b, so dW = X^T dY and db is the sum of dY's rows. (And dX = dY W^T.)"""
+    """Returns a layer's gradient. Y = X W + b, so dW = X^T dY and db is the sum of dY's rows."""
     d_outputs = d_outputs.reshape(-1, d_outputs.shape[-1])
     if isinstance(inputs, CompactRows):
         inputs = inputs.rows.replace(columns=_table_rows(inputs, len(layer.weight)))
@@ -53,13 +54,21 @@ def backward(
     d_losses: jax.typing.ArrayLike = 1.0,
     *,
     l2: float = 0,
+    margin: float = 0,
 ) -> Linear:
-    """The gradient of `models.logistic.loss`. Each example's s * sum(W^2) adds 2 s W."""
+    """Returns the gradient of `sum(d_losses * models.logistic.loss(...))`.
+
+    Each example's penalty s * sum(W^2) adds 2 s W.
+    """
     inputs, labels = batch
     logits = logistic.apply(params, inputs)
-    grads = linear_backward(params, inputs, cross_entropy_backward(logits, labels, d_losses))
+    d_logits = cross_entropy_backward(logits, labels, d_losses, margin)
+    grads = linear_backward(params, inputs, d_logits)
     if not l2:
         return grads
     total_weight = jnp.broadcast_to(d_losses, logits.shape[:-1]).sum()
     strength = total_weight * l2 * logistic.penalty_scale(len(params.bias), labels)
+    if isinstance(inputs, CompactRows) and inputs.penalty_shares is not None:
+        shares = jnp.zeros(len(params.weight)).at[inputs.features].add(inputs.penalty_shares)
+        strength *= shares[:, None]
     return grads.replace(weight=grads.weight + 2 * strength * params.weight)

@@ -61,7 +61,7 @@ def backward(
     key: jax.Array | None = None,
     d_losses: jax.typing.ArrayLike = 1.0,
 ) -> MLP:
-    """The gradient of `models.mlp.loss`."""
+    """Returns the gradient of `sum(d_losses * models.mlp.loss(...))`."""
     inputs, labels = batch
     tape = _forward(params, inputs, key)
     return _backpropagate(params, tape, cross_entropy_backward(tape.outputs, labels, d_losses))
@@ -73,7 +73,7 @@ def squared_error_backward(
     key: jax.Array | None = None,
     d_losses: jax.typing.ArrayLike = 1.0,
 ) -> MLP:
-    """The gradient of `models.mlp.squared_error_loss`.
+    """Returns the gradient of `sum(d_losses * models.mlp.squared_error_loss(...))`.
 
     L = |a - target|^2 / 2 with a = activation(z), so dL/dz = (a - target) * activation'(z).
     """

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 
 def dropout_mask(key: jax.Array | None, site: int, rate: float, like: jax.Array) -> Any:
-    """Zero for dropped entries and 1 / (1 - rate) for the rest; plain 1 if there is no key.
+    """Returns 0 for dropped entries and 1 / (1 - rate) for the rest; plain 1 without a key.
 
     `site` tells apart the places that share a key. Each entry hashes its own number, which is the
     same in any precision and on any devices, and far cheaper on a CPU than `jax.random`.

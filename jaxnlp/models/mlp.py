@@ -1,4 +1,9 @@
-"""The multilayer perceptron: linear layers with an activation between each two."""
+"""The multilayer perceptron: linear layers with an activation between each two.
+
+>>> params = init(jax.random.key(0), Config(features=3, classes=2, hidden=(5,)))
+>>> apply(params, jnp.ones((4, 3))).shape
+(4, 2)
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +12,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
@@ -26,13 +32,24 @@ ACTIVATIONS: dict[str, Callable[[Any], jax.Array]] = {
 
 @dataclass(frozen=True)
 class Config:
-    """The layers' sizes. With `hidden=()` the network is a single linear layer."""
+    """The network's shape.
+
+    Attributes:
+        features: The number of inputs.
+        classes: The number of outputs.
+        hidden: The sizes of the hidden layers. With none, the network is one linear layer.
+        activation: "relu", "tanh", "sigmoid" or "identity".
+        dropout: The share of hidden units dropped in training.
+        zero_table: Start the first layer at zero, so that a rare sparse feature adds no noise.
+            `init` then draws the other layers with NumPy: it compiles nothing, and is not traced.
+    """
 
     features: int
     classes: int
     hidden: tuple[int, ...] = (128, 64)
     activation: str = "relu"
     dropout: float = 0.0
+    zero_table: bool = False
 
     def __post_init__(self) -> None:
         require_count("features", self.features)
@@ -46,15 +63,23 @@ class Config:
 
 
 class MLP(struct.PyTreeNode):
+    """The layers, with the activation and dropout rate as static fields."""
+
     layers: tuple[Linear, ...]
     activation: str = struct.field(pytree_node=False, default="relu")
     dropout: float = struct.field(pytree_node=False, default=0.0)
 
 
 def init(key: jax.Array, config: Config) -> MLP:
-    """He's initialisation for ReLU and LeCun's otherwise, with zero biases."""
+    """Returns random layers: He's initialisation for ReLU, and LeCun's otherwise."""
     shapes = list(pairwise((config.features, *config.hidden, config.classes)))
     gain = 2.0 if config.activation == "relu" else 1.0
+    if config.zero_table:
+        rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        later = [logistic.random_layer(rng, *shape, gain) for shape in shapes[1:]]
+        # A ReLU at exactly zero has no slope, so the zero weights need a positive bias.
+        first = logistic.zero_layer(*shapes[0], bias=0.1)
+        return MLP((first, *later), config.activation, config.dropout)
     layers = [
         Linear(jax.random.normal(layer_key, shape) * (gain / shape[0]) ** 0.5, jnp.zeros(shape[1]))
         for layer_key, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
@@ -63,7 +88,7 @@ def init(key: jax.Array, config: Config) -> MLP:
 
 
 def apply(params: MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:
-    """Logits [batch, classes], from inputs [batch, features]. A key switches dropout on."""
+    """Returns logits [batch, classes], for inputs [batch, features]. A key switches dropout on."""
     outputs = logistic.apply(params.layers[0], inputs)
     for depth, layer in enumerate(params.layers[1:]):
         hidden = ACTIVATIONS[params.activation](outputs)
@@ -78,7 +103,7 @@ def _check(params: MLP, batch: tuple[Inputs, jax.Array]) -> None:
 
 @checked_by(_check)
 def loss(params: MLP, batch: tuple[Inputs, jax.Array], key: jax.Array | None = None) -> jax.Array:
-    """Each example's cross-entropy, for a batch of `(inputs, labels)` as in `logistic.loss`."""
+    """Returns each example's cross-entropy, for `(inputs, labels)` as in `logistic.loss`."""
     inputs, labels = batch
     return losses.classification(apply(params, inputs, key), labels)
 
@@ -86,7 +111,7 @@ def loss(params: MLP, batch: tuple[Inputs, jax.Array], key: jax.Array | None = N
 def squared_error_loss(
     params: MLP, batch: tuple[Inputs, jax.Array], key: jax.Array | None = None
 ) -> jax.Array:
-    """Each example's squared error, for a batch of `(inputs, targets [batch, classes])`.
+    """Returns each example's squared error, for a batch of `(inputs, targets [batch, classes])`.
 
     As in the textbook network, the output units have the activation too.
     """

@@ -25,12 +25,12 @@ def require_in_range(name: str, ids: Any, size: int) -> None:
 
 
 def nan_outside_range(values: jax.Array, ids: Any, size: int) -> jax.Array:
-    """Makes a traced id that is out of range show, as NaN."""
+    """Returns the values with NaN wherever the id is out of range, so that a traced one shows."""
     return values * jnp.where((ids >= 0) & (ids < size), 1, jnp.nan).astype(values.dtype)
 
 
 def checked_by(check: Callable[[Any, Any], None]) -> Callable[[LossFunction], LossFunction]:
-    """Gives a loss a `check(params, batch)`, which `fit` runs before the compiled step."""
+    """Returns a decorator that gives a loss a `check(params, batch)`, for `fit` to run first."""
 
     def attach(loss: LossFunction) -> LossFunction:
         vars(loss)["check"] = check

@@ -17,6 +17,10 @@ class SparseRows(struct.PyTreeNode):
     """A matrix in CSR form: row i has `values[starts[i]:starts[i + 1]]` at those `columns`.
 
     Entries from `starts[-1]` on are padding.
+
+    >>> rows = SparseRows(jnp.array([2.0, 1.0]), jnp.array([0, 2]), jnp.array([0, 2]))
+    >>> print(product(rows, jnp.array([[1.0], [10.0], [100.0]])))
+    [[102.]]
     """
 
     values: Any  # [entries]
@@ -24,7 +28,7 @@ class SparseRows(struct.PyTreeNode):
     starts: Any  # [rows + 1]
 
     def row_of_each_entry(self) -> jax.Array:
-        """[entries]; padding gets the number of rows."""
+        """Returns each entry's row, [entries]; padding gets the number of rows."""
         return jnp.searchsorted(self.starts[1:], jnp.arange(len(self.values)), side="right")
 
 
@@ -37,12 +41,14 @@ class CompactRows(struct.PyTreeNode):
     features: Any  # [columns] the row of the table that each column stands for, or -1
     rows: SparseRows
     transposed: SparseRows  # the same entries, column by column
+    penalty_shares: Any = None  # [columns] for `squared_weights`
 
 
 Inputs: TypeAlias = jax.typing.ArrayLike | SparseRows | CompactRows | csr_array
 
 
 def check_inputs(inputs: Inputs, features: int) -> None:
+    """Raises an error for inputs that do not fit a table with so many rows."""
     if isinstance(inputs, SparseRows):
         require_in_range("feature id", inputs.columns, features)
     elif not isinstance(inputs, CompactRows) and jnp.shape(inputs)[-1:] != (features,):
@@ -50,7 +56,7 @@ def check_inputs(inputs: Inputs, features: int) -> None:
 
 
 def product(inputs: Inputs, table: jax.Array) -> jax.Array:
-    """`inputs @ table`: [rows, features] by [features, width], for dense or sparse inputs.
+    """Returns `inputs @ table`: dense or sparse [rows, features] by [features, width].
 
     A SciPy matrix is multiplied on the host, so it cannot be traced, and compiles nothing.
     """
@@ -62,7 +68,18 @@ def product(inputs: Inputs, table: jax.Array) -> jax.Array:
         return _product_with_transpose(inputs.rows, inputs.transposed, table[inputs.features])
     if isinstance(inputs, SparseRows):
         return _csr_product(inputs, table)
-    return jnp.matmul(inputs, table)
+    return jnp.matmul(jnp.asarray(inputs, jnp.result_type(table)), table)
+
+
+def squared_weights(inputs: Inputs, table: jax.Array) -> jax.Array:
+    """Returns `sum(table ** 2)`, for a weight penalty.
+
+    A batch with `penalty_shares` reads only the rows that it uses, each counted that many times.
+    Over an epoch that comes to the same, and it allows row-sparse steps.
+    """
+    if isinstance(inputs, CompactRows) and inputs.penalty_shares is not None:
+        return inputs.penalty_shares @ jnp.square(table[inputs.features]).sum(-1)
+    return jnp.square(table).sum()
 
 
 def _csr_product(matrix: SparseRows, table: jax.Array) -> jax.Array:

@@ -2,7 +2,8 @@
 
     weight = tf * (ln((N + 1) / (df + 1)) + 1)
 
-Each kind of n-gram is scaled to the same length, and the whole row to length 1.
+Each kind of n-gram is scaled to the same length, and the whole row to length 1. With `by_label`,
+`label_weights.py` replaces the second factor, and the kinds keep the lengths that it gives them.
 """
 
 import dataclasses
@@ -18,6 +19,7 @@ from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
+from jaxnlp.text.label_weights import label_weights
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.unicode import normalize
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
@@ -42,6 +44,8 @@ class TfidfConfig:
         min_df: The fewest texts that an n-gram must occur in.
         max_df: The largest share of the texts that it may occur in.
         max_features: Keeps this many n-grams at most, those that occur in the most texts.
+        by_label: Weigh each n-gram by how well it tells the labels apart, in place of its idf.
+            `max_features` then keeps those that recur most within a label.
     """
 
     words: Words | None = dataclasses.field(default_factory=Words)
@@ -52,6 +56,7 @@ class TfidfConfig:
     min_df: int = 1
     max_df: float = 1.0
     max_features: int | None = 1 << 18
+    by_label: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.words, Words | None):
@@ -71,17 +76,19 @@ class TfidfConfig:
 
     @property
     def ngrams(self) -> list[Ngrams]:
+        """The kinds of n-gram in use, words first."""
         return [kind for kind in (self.words, self.characters) if kind is not None]
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "TfidfConfig":
-        """Undoes `dataclasses.asdict`."""
+        """Returns the config that `dataclasses.asdict` turned into these fields."""
         words, characters = fields["words"], fields["characters"]
         kinds: dict[str, Any] = {"words": words and Words(**words)}
         kinds["characters"] = characters and Characters(**characters)
         return cls(**fields | kinds)
 
     def units(self, texts: Sequence[str]) -> list[Units]:
+        """Returns the texts as words or characters, for each kind of n-gram."""
         texts = normalize(texts, self.lowercase)
         return [kind.units(texts) for kind in self.ngrams]
 
@@ -94,11 +101,12 @@ class Rows(NamedTuple):
     starts: np.ndarray
 
     def keep(self, entries: np.ndarray) -> "Rows":
-        """Only the entries at these sorted places."""
+        """Returns only the entries at these sorted places."""
         values, columns = self.values.take(entries), self.columns.take(entries)
         return Rows(values, columns, entries.searchsorted(self.starts))
 
     def as_matrix(self, features: int) -> "csr_array":
+        """Returns the rows as a SciPy matrix with so many columns."""
         from scipy.sparse import csr_array  # slow to import, and only some callers need it
 
         return csr_array(tuple(self), shape=(len(self.starts) - 1, features))
@@ -106,7 +114,14 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
-    """Fitted features. Word n-grams take the first columns, and character n-grams the rest."""
+    """Fitted features. Word n-grams take the first columns, and character n-grams the rest.
+
+    >>> tfidf, matrix = Tfidf.fit_transform(["a b", "b c"], TfidfConfig(Words(1, 1), None))
+    >>> sorted(tfidf.names), matrix.shape
+    (['a', 'b', 'c'], (2, 3))
+    >>> tfidf.transform("c unknown").data.tolist()
+    [1.0]
+    """
 
     config: TfidfConfig
     vocabularies: tuple[Vocabulary, ...]
@@ -121,40 +136,46 @@ class Tfidf:
         return [name for vocabulary in self.vocabularies for name in vocabulary.names]
 
     def kind(self, column: int) -> str:
-        """Whether a column is a "word" or a "character" n-gram."""
+        """Returns whether a column is a "word" or a "character" n-gram."""
         return self.vocabularies[int(column >= len(self.vocabularies[0]))].ngrams.kind
 
     @classmethod
     def fit(cls, texts: Iterable[str], config: TfidfConfig | None = None) -> "Tfidf":
-        """Learns the vocabulary and idf from the texts."""
+        """Learns the vocabulary and idf from the texts, and returns the fitted features."""
         return cls.fit_transform(texts, config)[0]
 
     @classmethod
     def fit_transform(
-        cls, texts: Iterable[str], config: TfidfConfig | None = None
+        cls,
+        texts: Iterable[str],
+        config: TfidfConfig | None = None,
+        *,
+        targets: "csr_array | None" = None,
     ) -> tuple["Tfidf", "csr_array"]:
-        """Learns the vocabulary and idf from the texts, and gives their rows too."""
+        """Learns the vocabulary and idf, and returns the fitted features and the texts' rows.
+
+        Args:
+            texts: The training texts.
+            config: Which n-grams to use.
+            targets: For `by_label`, a SciPy matrix [texts, labels] with 1 for each text's labels.
+        """
         texts, config = as_texts(texts), config or TfidfConfig()
         if not texts:
             raise JaxnlpError("there are no texts to learn features from")
-        vocabularies, frequencies, counts = _learn_vocabularies(texts, config)
-        idf = np.log((len(texts) + 1) / (frequencies + 1)) + 1
-        tfidf = cls(
-            config,
-            vocabularies,
-            np.ones(len(idf), np.float32) if config.shares else idf.astype(np.float32),
-        )
+        if config.by_label and targets is None:
+            raise JaxnlpError("by_label needs the labels: call fit_transform with targets=")
+        vocabularies, weights, counts = _learn_vocabularies(texts, config, targets)
+        tfidf = cls(config, vocabularies, weights.astype(np.float32))
         _replace_each(counts, tfidf._weigh)
         return tfidf, _concatenate(counts).as_matrix(len(tfidf))
 
     def transform(self, texts: Iterable[str] | str) -> "csr_array":
-        """[texts, features]. N-grams that are not in the vocabulary are passed over."""
-        return self.rows(as_texts(texts)).as_matrix(len(self))
-
-    def rows(self, texts: Sequence[str]) -> Rows:
-        return _concatenate(in_threads(self.rows_of_chunk, split_into_chunks(texts)))
+        """Returns the rows [texts, features]. N-grams outside the vocabulary are passed over."""
+        chunks = split_into_chunks(as_texts(texts))
+        return _concatenate(in_threads(self.rows_of_chunk, chunks)).as_matrix(len(self))
 
     def rows_of_chunk(self, texts: Sequence[str]) -> Rows:
+        """Returns the rows of a few texts, on the calling thread."""
         units = self.config.units(texts)
         places = [
             each.index.find(part.ngram_keys(each.ngrams.smallest, each.ngrams.largest))
@@ -163,8 +184,10 @@ class Tfidf:
         return self._weigh(_count(units, places, [len(each) for each in self.vocabularies]))
 
     def _weigh(self, counts: Rows) -> Rows:
-        """`counts` has a row for each text and kind of n-gram; the result, one for each text."""
+        """Returns a weighted row for each text, from a row of counts for each text and kind."""
         kinds = len(self.vocabularies)
+        if self.config.by_label:
+            counts, kinds = counts._replace(starts=counts.starts[::kinds]), 1
         values = counts.values
         if self.config.sublinear:
             values = np.log(values) + np.float32(1)
@@ -219,7 +242,7 @@ class _CutWhenAsked:
 
 
 def _replace_each(parts: list[Rows], change: Callable[[Rows], Rows]) -> None:
-    """In place, so that the old and the new are never all in memory together."""
+    """Changes the parts in place, so that the old and the new are never all in memory together."""
 
     def replace(i: int) -> None:
         parts[i] = change(parts[i])
@@ -228,9 +251,9 @@ def _replace_each(parts: list[Rows], change: Callable[[Rows], Rows]) -> None:
 
 
 def _learn_vocabularies(
-    texts: Sequence[str], config: TfidfConfig
+    texts: Sequence[str], config: TfidfConfig, targets: "csr_array | None"
 ) -> tuple[tuple[Vocabulary, ...], np.ndarray, list[Rows]]:
-    """The vocabularies, each feature's document frequency, and each chunk's counts."""
+    """Returns the vocabularies, each feature's weight, and each chunk's counts."""
     chunks = split_into_chunks(texts)
     by_kind: list[Any] = [_CutWhenAsked(kind, chunks, config.lowercase) for kind in config.ngrams]
     if len(chunks) <= MOST_CHUNKS_KEPT:
@@ -251,7 +274,16 @@ def _learn_vocabularies(
     counts = in_threads(count, range(len(chunks)))
     for part in counts:
         np.add.at(frequencies, part.columns, 1)
-    is_kept = _within_limits(frequencies, len(texts), config)
+    weights, priority = np.log((len(texts) + 1) / (frequencies + 1)) + 1, frequencies
+    if config.by_label:
+        values, columns, starts = _concatenate(counts)
+        occurs = Rows(np.sign(values, out=values), columns, starts[:: len(sizes)])
+        weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets)
+        priority = companions + frequencies / len(texts)  # the commoner wins a tie
+        del values, columns, occurs
+    elif config.shares:
+        weights = np.ones(len(frequencies))
+    is_kept = _within_limits(frequencies, priority, len(texts), config)
     vocabularies = tuple(
         each.select(is_kept[start:stop].nonzero()[0])
         for each, (start, stop) in zip(candidates, pairwise(np.cumsum([0, *sizes])), strict=True)
@@ -264,10 +296,13 @@ def _learn_vocabularies(
             return part._replace(columns=renumbered.take(part.columns))
 
         _replace_each(counts, renumber)
-    return vocabularies, frequencies[is_kept], counts
+    return vocabularies, weights[is_kept], counts
 
 
-def _within_limits(frequencies: np.ndarray, texts: int, config: TfidfConfig) -> np.ndarray:
+def _within_limits(
+    frequencies: np.ndarray, priority: np.ndarray, texts: int, config: TfidfConfig
+) -> np.ndarray:
+    """Returns which n-grams to keep: within the limits on frequency, those of highest priority."""
     is_kept = (frequencies >= config.min_df) & (frequencies <= config.max_df * texts)
     if not is_kept.any():
         raise JaxnlpError(
@@ -275,9 +310,9 @@ def _within_limits(frequencies: np.ndarray, texts: int, config: TfidfConfig) -> 
             f"min_df={config.min_df} and max_df={config.max_df} exclude them all"
         )
     if config.max_features is not None and is_kept.sum() > config.max_features:
-        lowest = np.partition(frequencies[is_kept], -config.max_features)[-config.max_features]
-        tied = (is_kept & (frequencies == lowest)).nonzero()[0]
-        is_kept &= frequencies > lowest
+        lowest = np.partition(priority[is_kept], -config.max_features)[-config.max_features]
+        tied = (is_kept & (priority == lowest)).nonzero()[0]
+        is_kept &= priority > lowest
         is_kept[tied[: config.max_features - is_kept.sum()]] = True
     return is_kept
 

@@ -43,7 +43,7 @@ def test_texts_with_nothing_known_get_finite_probabilities_and_a_notice(model):
 
 
 def test_the_host_and_the_device_give_the_same_logits(model):
-    arguments = model.architecture, model.params, model.features.rows([*TEXTS, ""])
+    arguments = model.architecture, model.params, model.features.transform([*TEXTS, ""])
     expected = inference.logits_on_device(*arguments)
     np.testing.assert_allclose(inference.logits_of(*arguments), expected, atol=1e-5)
     np.testing.assert_allclose(

@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from jaxnlp import classify
-from jaxnlp.classify.tables import Selection
 from jaxnlp.files import read_labelled
 from tests.samples import joined_examples, topic_texts
 
@@ -36,7 +35,7 @@ def test_scores_equal_scikit_learns_and_selection_follows_the_threshold():
     assert scores.accuracy == metrics.accuracy_score(*pair)
     assert scores.micro_f1 == pytest.approx(metrics.f1_score(*pair, average="micro"))
     assert scores.macro_f1 == pytest.approx(metrics.f1_score(*pair, average="macro"))
-    chosen = Selection().choose(model.label_set, *model.logits(TEST[0]))
+    chosen = classify.predict_rows(model, tuple(TEST[0]))
     assert [sorted(choice.labels) for choice in chosen] == model.predict(TEST[0])
     assert classify.cross_validate(*TRAIN, folds=2).pooled.micro_f1 > 0.85
 

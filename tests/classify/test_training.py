@@ -5,9 +5,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from jaxnlp import classify
+from jaxnlp.classify.training import batches
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
-from jaxnlp.text import Tfidf
-from jaxnlp.training import Callback, EarlyStopping
+from jaxnlp.training import EarlyStopping
 from tests.samples import topic_texts
 from tests.training.problems import mesh_of
 
@@ -141,15 +141,6 @@ def test_the_seed_decides_the_model_and_the_devices_do_not():
     assert not np.allclose(probabilities(seed=1), probabilities(), atol=1e-3)
 
 
-def test_one_huge_text_does_not_pad_every_batch_to_its_size():
-    texts, labels = topic_texts(3000)
-    texts[0] = " ".join(map(str, range(100_000)))
-    _, matrix = Tfidf.fit_transform(texts)
-    prepared = classify.batches.prepare(matrix, np.zeros(3000, int), np.ones(3000), 16)
-    assert prepared.microbatches.batch.inputs.rows.values.size < 4 * matrix.nnz
-    assert classify.train(texts, labels).evaluate(*topic_texts(seed=1)).accuracy > 0.95
-
-
 def test_any_column_of_texts_and_labels_will_do():
     texts, labels = topic_texts(30)
     frame = pd.DataFrame({"text": texts, "n": [i % 3 for i in range(30)]}, index=range(90, 60, -1))
@@ -188,32 +179,6 @@ def test_mistakes_are_named(texts, labels, options, message):
 def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
     texts, labels = topic_texts(2000, noise=0.3)
     expected = classify.train(texts, labels).predict_proba(texts)
-    monkeypatch.setattr(classify.batches, "MOST_ENTRIES_KEPT", 0)
+    monkeypatch.setattr(batches, "MOST_ENTRIES_KEPT", 0)
     monkeypatch.setattr("jaxnlp.text.tfidf.MOST_CHUNKS_KEPT", 0)
     np.testing.assert_array_equal(classify.train(texts, labels).predict_proba(texts), expected)
-
-
-@pytest.mark.parametrize(
-    ("options", "margin"),
-    [
-        ({}, 8),
-        ({"model": "bag"}, 4),
-        ({"calibrate": False}, 0),
-        ({"texts": ["maybe so"] * 20 + topic_texts(300)[0][20:]}, 0),  # one text, three labels
-        ({"validation": 0.2}, 0),
-        ({"model": classify.Logistic(l2=1e-4)}, 0),
-        ({"optimizer": optax.sgd(0.1)}, 0),
-    ],
-)
-def test_only_a_default_run_that_is_calibrated_has_a_margin(options, margin):
-    """The table starts at zero, so the first loss has a closed form."""
-
-    class FirstLoss(Callback):
-        def on_finish(self, result):
-            self.value = result.losses[0]
-            return result
-
-    first, (texts, labels) = FirstLoss(), topic_texts(300)
-    model = classify.train(**{"texts": texts, "labels": labels, **options}, callbacks=[first])
-    expected = np.log(1 + (len(model.labels) - 1) * np.exp(margin))
-    np.testing.assert_allclose(first.value, expected, rtol=1e-5)

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 import jaxnlp
 from jaxnlp import classify, gradients
-from jaxnlp.classify import batches, objective
+from jaxnlp.classify.training.batches import Batches
 from jaxnlp.gradients.cases import CASES, random_like
-from jaxnlp.models import logistic, mlp
+from jaxnlp.models import bag, logistic, mlp
 from jaxnlp.models.sparse import SparseRows
 from jaxnlp.training import Table
 from tests.gradients.agreement import assert_equals_autodiff
@@ -23,11 +23,12 @@ def random_batch(rng, rows, features, classes, form, several=False):
     labels = rng.random((rows, classes)) < 0.5 if several else rng.integers(classes, size=rows)
     matrix = csr_array(dense)
     if form == "compact":
-        batch = batches.prepare(matrix, labels, np.ones(rows), rows).microbatches[0].batch
-        return batch.inputs, batch.targets
-    return dense if form == "dense" else SparseRows(
-        matrix.data, matrix.indices, matrix.indptr
-    ), labels
+        targets = csr_array(labels if several else np.eye(classes)[labels])
+        source = Batches(matrix, targets, np.ones(rows), rows, share_penalty=True)
+        return source.read(0, 0, 0, 1)[0].batch
+    if form == "sparse":
+        return SparseRows(matrix.data, matrix.indices, matrix.indptr), labels
+    return dense, labels
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -38,7 +39,19 @@ def test_logistic_regression_over_random_shapes(seed, float64):
     batch = random_batch(
         rng, rows, features, classes, ["dense", "sparse", "compact"][seed % 3], seed > 3
     )
-    pair = (partial(f, l2=0.3 * (seed != 1)) for f in (logistic.loss, gradients.logistic.backward))
+    options = {"l2": 0.3 * (seed != 1), "margin": seed % 4}
+    pair = (partial(f, **options) for f in (logistic.loss, gradients.logistic.backward))
+    assert_equals_autodiff(*pair, params, batch)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bag_model_over_random_shapes(seed, float64):
+    rng = np.random.default_rng(seed)
+    rows, words, classes, dim = rng.integers(3, 14, 4).tolist()
+    params = random_like(bag.init, bag.Config(words, classes, dim), rng)
+    form = ["dense", "sparse", "compact"][seed % 3]
+    batch = random_batch(rng, rows, words + 1, classes, form, several=seed == 3)
+    pair = (partial(f, margin=seed) for f in (bag.loss, gradients.bag.backward))
     assert_equals_autodiff(*pair, params, batch)
 
 
@@ -57,16 +70,20 @@ def test_the_mlp_over_random_shapes_with_both_losses(activation, depth, float64)
     )
 
 
-def test_the_loss_that_classify_trains_with_has_the_same_gradient(float64):
+@pytest.mark.parametrize(
+    ("model", "backward"),
+    [
+        (classify.Logistic(0.2, margin=3), partial(gradients.logistic.backward, l2=0.2, margin=3)),
+        (classify.MLP((6, 5), dropout=0.3), gradients.mlp.backward),
+        (classify.Bag(5, margin=3), partial(gradients.bag.backward, margin=3)),
+    ],
+    ids=["logistic", "mlp", "bag"],
+)
+def test_the_losses_that_classify_trains_with_have_these_gradients(model, backward, float64):
     rng = np.random.default_rng(0)
-    params = random_like(mlp.init, mlp.Config(9, 4, (6, 5), dropout=0.3), rng)
-    loss = objective.Loss(classify.MLP((6, 5), dropout=0.3), classes=4)
-    assert_equals_autodiff(
-        lambda params, batch, key: loss(params, batches.Batch(*batch), key),
-        gradients.mlp.backward,
-        params,
-        random_batch(rng, 17, 9, 4, "compact"),
-    )
+    start = model.init(jax.random.key(0), 9, 4)
+    params = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape), start)
+    assert_equals_autodiff(model.loss, backward, params, random_batch(rng, 17, 9, 4, "compact"))
 
 
 @pytest.mark.parametrize("model", CASES)
@@ -99,18 +116,11 @@ def test_a_hundred_steps_by_hand_match_a_hundred_by_autodiff(float64):
 def test_a_gradient_by_hand_also_serves_row_sparse_steps():
     rng = np.random.default_rng(0)
     dense, labels = random_batch(rng, 40, 30, 3, "dense")
-    source = batches.prepare(csr_array(dense), labels, np.ones(40), 8)
+    source = Batches(csr_array(dense), csr_array(np.eye(3)[labels]), np.ones(40), 8)
     params = logistic.init(jax.random.key(0), logistic.Config(30, 3))
-    run = partial(
-        jaxnlp.fit,
-        lambda params, batch, key: logistic.loss(params, batch[:2]),
-        params,
-        optax.adagrad(0.1),
-        source,
-        steps=20,
-    )
+    run = partial(jaxnlp.fit, logistic.loss, params, optax.adagrad(0.1), source, steps=20)
     by_hand = run(
-        gradient=lambda params, batch, *rest: gradients.logistic.backward(params, batch[:2], *rest),
-        tables=[Table("weight", "inputs.features", padding=-1, distinct=True)],
+        gradient=gradients.logistic.backward,
+        tables=[Table("weight", "0.features", padding=-1, distinct=True)],
     )
     chex.assert_trees_all_close(by_hand.params, run().params, atol=1e-6)

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 import jaxnlp
-from jaxnlp.classify import batches
+from jaxnlp.classify.training.batches import Batches
 from jaxnlp.errors import JaxnlpError, NonFiniteError
 from jaxnlp.models import logistic, mlp
 from jaxnlp.models.sparse import SparseRows
@@ -84,8 +84,8 @@ def test_sparse_inputs_work_under_every_transformation(module):
 @pytest.mark.parametrize("seed", range(3))
 def test_training_batches_give_the_dense_loss_and_every_true_gradient(module, seed):
     (dense, labels), params = sparse_problem(seed), random_params(module)
-    one = batches.prepare(csr_array(dense), labels, np.ones(9, "f4"), 9).microbatches[0]
-    compact, sparse = one.batch.inputs, as_sparse(dense)
+    source = Batches(csr_array(dense), csr_array(np.eye(3)[labels]), np.ones(9, "f4"), 9)
+    compact, sparse = source.read(0, 0, 0, 1)[0].batch[0], as_sparse(dense)
 
     def gradients(inputs_of, values):
         def total(params, values):

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 
 from jaxnlp.classify.classifier import Classifier
-from jaxnlp.classify.cross_validation import cross_validate
-from jaxnlp.classify.scores import Evaluation
-from jaxnlp.classify.training import train
+from jaxnlp.classify.evaluation.scores import Evaluation
+from jaxnlp.classify.training.cross_validation import cross_validate
+from jaxnlp.classify.training.train import train
 from jaxnlp.errors import JaxnlpError, notify, option
 from jaxnlp.files import LabelledTexts, LabelOptions, read_labelled
 from jaxnlp.files.stored.model_folder import model_files, require_replaceable
@@ -20,6 +20,7 @@ from jaxnlp.files.writing import require_separate
 from jaxnlp.training import Callback, EarlyStopping
 
 ENOUGH_TO_SCORE = 1000  # examples
+FEWEST_FOR_ONE_SPLIT = 100  # with fewer examples, a score from a part of them is mostly chance
 FOLDS = 5
 PATIENT_EPOCHS = 100  # the most that a run with `patience` takes by default
 
@@ -96,7 +97,7 @@ def train_table(
         model.save(out)
     if held:
         score, scored = getattr(model.evaluate(held.texts, held.labels), measure), len(held.texts)
-    elif model.training.held_out:
+    elif model.training.held_out and len(examples.texts) >= FEWEST_FOR_ONE_SPLIT:
         score, scored = model.training.held_out.score, model.training.held_out.examples
     else:
         score, scored = _score_by_training_again(examples, measure, training)
@@ -106,7 +107,7 @@ def train_table(
 def _score_by_training_again(
     examples: LabelledTexts, measure: str, training: dict[str, Any]
 ) -> tuple[float | None, int]:
-    """Returns a score and its number of examples, for a run that held nothing out."""
+    """Returns a score and its number of examples, for a run that held too little out."""
     texts, labels = examples
     training = {key: value for key, value in training.items() if key != "mesh"}
     try:

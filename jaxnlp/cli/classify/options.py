@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.files import LabelledTexts
 
 
 @Parameter(name="*", group=Group("Training", sort_key=1))
@@ -42,7 +41,7 @@ class Training:
     epochs: int | None = None
     seed: int = 0
 
-    def arguments(self, data: LabelledTexts) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         """Returns the keywords for `classify.train`."""
         from jaxnlp.classify.architectures import ARCHITECTURES
         from jaxnlp.text import Characters, Words
@@ -54,19 +53,16 @@ class Training:
         kind = ARCHITECTURES[self.model]
         if unused := options.keys() - {field.name for field in dataclasses.fields(kind)}:
             raise JaxnlpError(f"--{min(unused)} does not apply to --model {self.model}")
-        model, features = kind(**options), None
+        features = {}
         for name, ngrams, sizes in (
             ("words", Words, self.words),
             ("characters", Characters, self.characters),
         ):
             if sizes is not None:
-                features = features or model.default_features(data.texts, classes=1)
                 ends = () if sizes.lower() == "none" else _numbers(f"--{name}", sizes, "-")
-                features = dataclasses.replace(
-                    features, **{name: ngrams(ends[0], ends[-1]) if ends else None}
-                )
+                features[name] = ngrams(ends[0], ends[-1]) if ends else None
         return {
-            "model": model,
+            "model": kind(**options),
             "features": features,
             "vectors": _load_vectors(self.vectors) if self.vectors else None,
             "class_weight": "balanced" if self.balanced else None,

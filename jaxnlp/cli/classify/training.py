@@ -41,7 +41,7 @@ def train(
             validation=validation,
             patience=patience,
             callbacks=session.callbacks,
-            **training.arguments(examples),
+            **training.arguments(),
             **session.options,
         )
     if not session.is_first:
@@ -73,7 +73,7 @@ def cross_validate(
     from jaxnlp import classify
 
     examples = _read_and_summarize(data, reading)
-    arguments = (training or Training()).arguments(examples)
+    arguments = (training or Training()).arguments()
     result = classify.cross_validate(examples.texts, examples.labels, folds=folds, **arguments)
     if json:
         by_fold = [fold.accuracy for fold in result.folds]

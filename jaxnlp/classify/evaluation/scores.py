@@ -14,7 +14,7 @@ CALIBRATION_BINS = 10
 
 @dataclass(frozen=True)
 class ClassScores:
-    """A ratio with nothing to divide by is 0."""
+    """One label's scores. A ratio with nothing to divide by is 0."""
 
     precision: float
     recall: float
@@ -25,6 +25,8 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class CalibrationBin:
+    """The predictions whose confidence lies in one range."""
+
     confidence: float  # the mean probability given
     accuracy: float  # how often that came true
     count: int
@@ -63,10 +65,12 @@ class Evaluation:
     confusion: np.ndarray | None = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns the scores as plain values, ready for JSON."""
         confusion = None if self.confusion is None else self.confusion.tolist()
         return asdict(self) | {"confusion": confusion}
 
     def notes(self) -> list[str]:
+        """Returns sentences on what the scores cover and leave out."""
         notes = [
             f"Macro F1 averages the {len(self.macro_labels)} labels that occur or are predicted."
         ]
@@ -79,6 +83,7 @@ class Evaluation:
         return notes
 
     def summary(self) -> str:
+        """Returns the main scores as one line."""
         micro = f", micro F1 {self.micro_f1:.4f}" if self.confusion is None else ""
         return (
             f"accuracy {self.accuracy:.4f}{micro}, macro F1 {self.macro_f1:.4f}, calibration "
@@ -109,6 +114,15 @@ def score(
     truth: list[Any],
     labels: LabelSet,
 ) -> Evaluation:
+    """Returns the scores of some predictions.
+
+    Args:
+        probabilities: [texts, labels].
+        decisions: As `LabelSet.decide` gives them.
+        known_ngrams: [texts].
+        truth: The true labels, as the caller wrote them.
+        labels: The model's labels.
+    """
     targets, unseen = labels.encode(truth)
     names, confusion = [*labels.names, *unseen], None
     if labels.is_multiple:

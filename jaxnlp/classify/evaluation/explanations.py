@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from jaxnlp.classify.architectures import Architecture
+from jaxnlp.classify.architectures import Layered
 from jaxnlp.classify.inference import logits_of
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import require_count
@@ -14,7 +15,6 @@ from jaxnlp.files.tables.output import printable
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.mlp import ACTIVATIONS
 from jaxnlp.text import Tfidf
-from jaxnlp.text.tfidf import Rows
 
 _EXACT = "coefficient times feature value, which is exact"
 _RESCALED = (
@@ -37,14 +37,16 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`score = bias + the contributions' values + remainder + error`.
+    """Why a text got its score for a label.
+
+    `score = bias + the contributions' values + remainder + error`.
 
     Attributes:
         text: What was explained.
         label: The label in question. A positive value speaks for it.
         probability: That label's probability.
         score: Its logit minus the mean of the others'. With two labels, or several to a text,
-            that is its log-odds.
+            that is its log-odds, before any `LabelSet.noise`.
         bias: The score of an empty text.
         contributions: The largest first, whatever their sign.
         remainder: The sum of those that are not listed.
@@ -83,7 +85,7 @@ class Explanation:
 
 
 def explain(
-    architecture: Architecture,
+    architecture: Layered,
     params: Any,
     tfidf: Tfidf,
     labels: LabelSet,
@@ -91,15 +93,17 @@ def explain(
     label: Label | None,
     top: int | None,
 ) -> Explanation:
-    rows = tfidf.rows([text, ""])
+    """Returns what each n-gram adds to a label's score, as `Classifier.explain` does."""
+    rows = tfidf.transform([text, ""])
     logits = logits_of(architecture, params, rows).astype(np.float64)
     chosen = int(logits[0].argmax()) if label is None else labels.require(label)
     direction = _direction(labels, chosen)
     layers = architecture.layers(params)
     slopes = _secant_slopes(architecture, layers, rows)
-    table = np.asarray(layers[0].weight)[rows.columns]
-    values = rows.values * (table @ _back_to_table(layers, direction, slopes))
-    listed = strongest(tfidf, rows.columns, values, top, by=np.abs(values))
+    table = np.asarray(layers[0].weight)[rows.indices]
+    values = rows.data * (table @ _back_to_table(layers, direction, slopes))
+    listed = strongest(tfidf, rows.indices, values, top, by=np.abs(values))
+    remainder = float(values.sum() - sum(each.value for each in listed))
     score, bias = (logits @ direction).tolist()
     return Explanation(
         text=text,
@@ -108,8 +112,7 @@ def explain(
         score=score,
         bias=bias,
         contributions=listed,
-        remainder=float(values.sum() - sum(each.value for each in listed))
-        * (len(listed) < len(values)),
+        remainder=remainder if len(listed) < len(values) else 0.0,
         known_ngrams=len(values),
         method=_RESCALED if slopes else _EXACT,
         error=float(score - bias - values.sum()),
@@ -119,6 +122,7 @@ def explain(
 def top_ngrams(
     layers: Sequence[Linear], tfidf: Tfidf, labels: LabelSet, top: int
 ) -> dict[Label, list[Contribution]]:
+    """Returns for each label the n-grams with the highest weights for it."""
     table, columns = np.asarray(layers[0].weight), np.arange(len(tfidf))
     found = {}
     for start in range(0, len(labels), 32):  # bounds the memory with thousands of labels
@@ -132,6 +136,7 @@ def top_ngrams(
 def strongest(
     tfidf: Tfidf, columns: np.ndarray, values: np.ndarray, top: int | None, *, by: np.ndarray
 ) -> list[Contribution]:
+    """Returns the `top` columns that rank highest `by` some measure, with their values."""
     chosen = np.arange(len(by))
     if top is not None:
         require_count("top", top)
@@ -143,7 +148,7 @@ def strongest(
 
 
 def _direction(labels: LabelSet, chosen: int) -> np.ndarray:
-    """The score as weights on the logits. Under a softmax only their differences matter."""
+    """Returns the score as weights on the logits. Under a softmax only differences matter."""
     direction = np.full(len(labels), 0 if labels.is_multiple else -1 / (len(labels) - 1), float)
     direction[chosen] = 1
     return direction
@@ -152,7 +157,7 @@ def _direction(labels: LabelSet, chosen: int) -> np.ndarray:
 def _back_to_table(
     layers: Sequence[Linear], direction: np.ndarray, slopes: Sequence[np.ndarray] = ()
 ) -> np.ndarray:
-    """The score as weights on the first layer's outputs: the later matrices' product."""
+    """Returns the score as weights on the first layer's outputs: the later matrices' product."""
     for depth in reversed(range(1, len(layers))):
         direction = np.asarray(layers[depth].weight) @ direction
         if slopes:
@@ -161,9 +166,9 @@ def _back_to_table(
 
 
 def _secant_slopes(
-    architecture: Architecture, layers: Sequence[Linear], rows: Rows
+    architecture: Layered, layers: Sequence[Linear], rows: csr_array
 ) -> list[np.ndarray]:
-    """Each hidden unit's change of output over its change of input, from empty text to text."""
+    """Returns each hidden unit's change of output over that of input, from empty text to text."""
     activation = getattr(architecture, "activation", "identity")
     if activation == "identity":
         return []

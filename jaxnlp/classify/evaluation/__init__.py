@@ -1,0 +1,1 @@
+"""Judging a trained classifier: its scores, its explanations and the report."""

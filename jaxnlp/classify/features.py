@@ -1,0 +1,163 @@
+"""The featurizer of a classifier: n-grams that suit the texts, or a user's own."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from jaxnlp.classify import recipe
+from jaxnlp.classify.architectures import Architecture, Bag, Layered
+from jaxnlp.errors import JaxnlpError, notify, some_of
+from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
+from jaxnlp.text.tokens import tokenize
+from jaxnlp.text.unicode import normalize, unspaced_shares
+from jaxnlp.text.vocabulary import Vocabulary
+
+
+@runtime_checkable
+class Featurizer(Protocol):
+    """What `train` needs of a featurizer of your own. scikit-learn's vectorizers qualify.
+
+    Both methods return a SciPy or NumPy matrix [texts, features]. The default rates suit rows of
+    about length 1. `train` fits a copy, which becomes the classifier's `features`.
+    """
+
+    def fit_transform(self, texts: list[str], /) -> Any:
+        """Learns from the training texts, and returns their rows."""
+
+    def transform(self, texts: list[str], /) -> Any:
+        """Returns the rows of other texts. Several threads may call it at once."""
+
+
+@runtime_checkable
+class WordVectors(Protocol):
+    """Pretrained vectors for a bag model, such as `embed.Vectors`."""
+
+    @property
+    def words(self) -> Sequence[str]:
+        """The words, the commonest first."""
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Their vectors, [words, dim]."""
+
+
+FeatureChoice: TypeAlias = TfidfConfig | Mapping[str, Any] | Featurizer | None
+
+
+class PretrainedRows(NamedTuple):
+    """The features that have a pretrained vector, and those vectors."""
+
+    columns: np.ndarray
+    vectors: np.ndarray
+
+
+def default_features(texts: Sequence[str], architecture: Architecture, classes: int) -> TfidfConfig:
+    """Returns the n-grams that suit texts of this length and script."""
+    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+    length = lengths.clip(max=recipe.MOST_TIMES_MEDIAN * np.median(lengths)).mean()
+    is_short = bool(length <= recipe.SHORT_TEXT)
+    has_pairs = length <= recipe.LONG_TEXT or unspaced_shares(texts)[0] > recipe.UNSPACED_SHARE
+    width = architecture.widths(classes)[0] if isinstance(architecture, Layered) else classes
+    is_bag = isinstance(architecture, Bag)
+    return TfidfConfig(
+        words=Words(1, 2 if has_pairs else 1, punctuation=is_short),
+        characters=Characters(3, 3) if is_short else None,
+        shares=is_bag,
+        by_label=not is_bag,
+        max_features=min(recipe.MOST_FEATURES, recipe.MOST_WEIGHTS // width),
+    )
+
+
+def learn_features(
+    choice: FeatureChoice, texts: list[str], targets: csr_array, architecture: Architecture
+) -> tuple[Any, csr_array]:
+    """Fits the featurizer that `train(features=...)` stands for. Returns it and the texts' rows.
+
+    `targets` [texts, labels] are the labels that it may learn from; a held-out text's row is empty.
+    """
+    if choice is None or isinstance(choice, Mapping):
+        defaults = default_features(texts, architecture, targets.shape[1])
+        if unknown := set(choice or {}) - set(vars(defaults)):
+            raise JaxnlpError(f"features names {some_of(unknown)}, which TfidfConfig does not have")
+        choice = dataclasses.replace(defaults, **(choice or {}))
+    if isinstance(choice, TfidfConfig):
+        return Tfidf.fit_transform(texts, choice, targets=targets)
+    if isinstance(choice, type | Tfidf) or not isinstance(choice, Featurizer):
+        raise JaxnlpError(
+            "features must be a TfidfConfig, a dict of changes to the default one, or an instance "
+            f"with the methods fit_transform and transform; got {type(choice).__name__}"
+        )
+    featurizer = copy.deepcopy(choice)
+    return featurizer, _as_rows(featurizer.fit_transform(texts), len(texts))
+
+
+def transform(features: Any, texts: Sequence[str], *, is_chunk: bool = False) -> csr_array:
+    """Returns a fitted featurizer's rows [texts, features]. A chunk is one thread's work."""
+    if isinstance(features, Tfidf):
+        if is_chunk:
+            return features.rows_of_chunk(texts).as_matrix(len(features))
+        return features.transform(texts)
+    return _as_rows(features.transform(list(texts)), len(texts))
+
+
+def _as_rows(found: Any, texts: int) -> csr_array:
+    if len(np.shape(found)) != 2 or np.shape(found)[0] != texts:
+        raise JaxnlpError(f"for {texts:,} texts the featurizer gave the shape {np.shape(found)}")
+    rows = csr_array(found if hasattr(found, "tocsr") else np.asarray(found), dtype=np.float32)
+    if not np.isfinite(rows.data).all():
+        raise JaxnlpError("the featurizer gave a value that is NaN or infinite")
+    return rows
+
+
+def cut_huge_texts(texts: list[str]) -> list[str]:
+    """Returns the training texts with any that dwarfs the rest cut short, and says so."""
+    lengths = np.fromiter(map(len, texts), np.intp, len(texts))
+    limit = max(recipe.HUGE_TEXT, int(recipe.HUGE_TIMES_MEDIAN * np.median(lengths)))
+    huge = np.flatnonzero(lengths > limit)
+    if not len(huge):
+        return texts
+    notify(
+        f"texts far longer than the rest, of which training reads the first {limit:,} characters: "
+        f"{len(huge):,} (the first has {lengths[huge[0]]:,}, and begins {texts[huge[0]][:30]!r})"
+    )
+    return [text[:limit] for text in texts]
+
+
+def as_if_unseen(features: Any, matrix: csr_array, is_held: np.ndarray) -> csr_array:
+    """Returns the held-out rows as they would be had their n-grams never entered the vocabulary.
+
+    A row's length is shared among known n-grams only, so these rows would else be too faint.
+    """
+    rows = matrix[is_held]
+    if isinstance(features, Tfidf):
+        in_all, in_held = (np.bincount(m.indices, minlength=len(features)) for m in (matrix, rows))
+        rows.data *= (in_all > in_held)[rows.indices]
+        owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+        power = 1 if features.config.shares else 2
+        rows.data /= (np.bincount(owners, rows.data**power) ** (1 / power)).clip(1e-9)[owners]
+    return rows
+
+
+def with_vectors(tfidf: Any, vectors: WordVectors) -> tuple[Tfidf, PretrainedRows]:
+    """Returns features that also know the vectors' words, and the rows that have a vector."""
+    if not (isinstance(tfidf, Tfidf) and tfidf.config.words and tfidf.config.words.smallest == 1):
+        raise JaxnlpError("word vectors need single words among the features")
+    words = normalize(vectors.words, tfidf.config.lowercase)
+    tokens = tokenize(words)
+    single = np.flatnonzero(np.diff(tokens.offsets) == 1)
+    names = tokens.spell(tokens.offsets[single], np.ones_like(single)).split("\n")[:-1]
+    rows = dict(zip(names[::-1], single[::-1].tolist(), strict=True))  # the first spelling wins
+    old, *others = tfidf.vocabularies
+    if rows.keys().isdisjoint(old.names):
+        raise JaxnlpError("none of the texts' words has a vector")
+    all_names = list(dict.fromkeys([*old.names, *names[: recipe.MOST_VECTORS_ADDED]]))
+    idf = np.insert(tfidf.idf, len(old), np.full(len(all_names) - len(old), tfidf.idf.max()))
+    columns = [column for column, name in enumerate(all_names) if name in rows]
+    grown = Tfidf(tfidf.config, (Vocabulary.from_names(old.ngrams, all_names), *others), idf)
+    return grown, PretrainedRows(
+        np.array(columns), vectors.matrix[[rows[all_names[c]] for c in columns]]
+    )

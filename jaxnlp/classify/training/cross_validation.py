@@ -1,0 +1,102 @@
+"""Scoring every example with a model that was trained without it."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxnlp.classify.evaluation.scores import Evaluation, score
+from jaxnlp.classify.labels import LabelSet, as_examples, as_weights, select
+from jaxnlp.classify.training.splits import groups_of_copies, shuffled_groups, strata
+from jaxnlp.classify.training.train import train
+from jaxnlp.errors import JaxnlpError, JaxnlpWarning, require_count
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The scores that `cross_validate` returns. `print` shows them as a table.
+
+    Attributes:
+        pooled: The scores of all the held-out predictions together.
+        folds: Those of each fold.
+    """
+
+    pooled: Evaluation
+    folds: list[Evaluation]
+
+    @property
+    def accuracy(self) -> float:
+        """The share of all the examples whose held-out prediction is right."""
+        return self.pooled.accuracy
+
+    def __str__(self) -> str:
+        by_fold = ", ".join(f"{fold.accuracy:.3f}" for fold in self.folds)
+        return f"{self.pooled}\nAccuracy by fold: {by_fold}."
+
+
+def cross_validate(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    *,
+    folds: int = 5,
+    seed: int = 0,
+    sample_weight: Iterable[float] | None = None,
+    **options: Any,
+) -> CrossValidation:
+    """Returns the scores of stratified k-fold cross-validation.
+
+    Copies and near-copies of a text share a fold, and each fold learns its own features and
+    calibration.
+
+    Args:
+        texts: As for `train`.
+        labels: As for `train`.
+        folds: How many models to train.
+        seed: For the folds and the training.
+        sample_weight: As for `train`. In the scores every example counts alike.
+        **options: Further keywords for `train`.
+
+    >>> things = ["film", "food", "trip", "book"]
+    >>> texts = [f"{word} {thing}" for thing in things for word in ("great", "awful")]
+    >>> cross_validate(texts, ["+", "-"] * 4, folds=2).pooled.examples
+    8
+    """
+    texts, labels = as_examples(texts, labels)
+    weights = as_weights(sample_weight, len(texts))
+    label_set = LabelSet.learn(labels)
+    numbers, _ = label_set.encode(labels)
+    fold_of = _deal_into_folds(texts, strata(numbers), folds, seed)
+
+    probabilities = np.zeros((len(texts), len(label_set)))
+    decisions, known, results = np.zeros_like(numbers), np.zeros(len(texts), int), []
+    for fold in range(folds):
+        held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+        examples = select(texts, rest), select(labels, rest)
+        with warnings.catch_warnings():
+            if fold:  # the first fold's notes stand for all
+                warnings.simplefilter("ignore", JaxnlpWarning)
+            model = train(*examples, sample_weight=weights[rest], seed=seed, **options)
+        found = model.classify(select(texts, held))
+        # A fold's training part may lack a rare label.
+        columns = [label_set.require(name) for name in model.labels]
+        probabilities[held[:, None], columns] = found.probabilities
+        decisions[held], known[held] = label_set.encode(found.labels)[0], found.known_ngrams
+        fold_parts = probabilities[held], decisions[held], known[held]
+        results.append(score(*fold_parts, select(labels, held), label_set))
+    return CrossValidation(score(probabilities, decisions, known, labels, label_set), results)
+
+
+def _deal_into_folds(texts: list[str], classes: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Returns each text's fold. Groups of copies are dealt class by class, like cards."""
+    require_count("folds", folds, minimum=2)
+    require_count("seed", seed, minimum=0)
+    groups = groups_of_copies(texts, classes)
+    order = shuffled_groups(groups, classes, np.random.default_rng(seed))
+    if folds > len(order):
+        copies = f", {len(order)} without copies," if len(order) < len(texts) else ""
+        raise JaxnlpError(f"{len(texts)} examples{copies} cannot make {folds} folds")
+    fold_of = np.zeros(len(texts), int)
+    fold_of[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(order)) % folds
+    return fold_of[groups]
