@@ -26,6 +26,12 @@ def with_dropout(params: Encoder, rate: float | None) -> Encoder:
     return params.replace(config=config)
 
 
+def for_training(params: Encoder, *, dropout: float | None, remat: bool) -> Encoder:
+    """Returns the encoder with the `Config` to train under. A `dropout` of None keeps its rates."""
+    params = with_dropout(params, dropout)
+    return params.replace(config=dataclasses.replace(params.config, remat=remat))
+
+
 def word_table(ids: str, *, verify: bool) -> Table:
     """Returns the `Table` of word vectors of a model that has an `encoder`.
 

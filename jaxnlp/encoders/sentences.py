@@ -27,9 +27,12 @@ from jaxnlp.models.encoder import Encoder, Tokens
 from jaxnlp.models.pooling import Pooling
 from jaxnlp.models.sentence import SentenceModel
 from jaxnlp.text.inputs import as_texts
+from jaxnlp.text.language import ENGLISH, language_of
 from jaxnlp.trees import require_same_shapes
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+AUTO = "auto"
 KIND = "encoder"
 _TEXTS_AT_ONCE = 8192  # bounds the memory that tokens take
 
@@ -249,6 +252,16 @@ def read_encoder_folder(folder: Folder, name: str) -> SentenceEncoder:
     )
 
 
-def as_encoder(encoder: PathLike | SentenceEncoder) -> SentenceEncoder:
-    """Returns a loaded encoder as it is, and loads one that is named."""
-    return encoder if isinstance(encoder, SentenceEncoder) else load(encoder)
+def as_encoder(encoder: PathLike | SentenceEncoder, texts: Sequence[str] = ()) -> SentenceEncoder:
+    """Returns a loaded encoder as it is, and loads one that is named.
+
+    "auto" loads the English or the multilingual default, whichever suits `texts`, and a
+    `JaxnlpWarning` says which.
+    """
+    if isinstance(encoder, SentenceEncoder):
+        return encoder
+    if encoder == AUTO:
+        language = language_of(texts)
+        encoder = DEFAULT_MODEL if language == ENGLISH else MULTILINGUAL_MODEL
+        notify(f"the texts' language seems to be {language!r}, so the encoder is {encoder}")
+    return load(encoder)

@@ -5,18 +5,20 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 import optax
 from jax.sharding import Mesh
 
 from jaxnlp.devices import on_one_device, require_not_forked
-from jaxnlp.encoders.batches import as_pairs, pair_batches
-from jaxnlp.encoders.fine_tuning import adamw, with_dropout, word_table
+from jaxnlp.encoders.batches import as_pairs, label_batches, pair_batches
+from jaxnlp.encoders.fine_tuning import adamw, for_training, with_dropout, word_table
 from jaxnlp.encoders.sentences import DEFAULT_MODEL, SentenceEncoder, as_encoder
 from jaxnlp.errors import require_number
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models import sentence
 from jaxnlp.models.sentence import SentenceModel
-from jaxnlp.training import Callback, Validation, fit
+from jaxnlp.text.inputs import as_texts
+from jaxnlp.training import Callback, ProgressBar, Result, Validation, fit
 
 
 def train(
@@ -78,6 +80,46 @@ def train(
         compute_dtype=compute_dtype,
         mesh=mesh,
     )
+    return _trained(encoder, result)
+
+
+def tune(
+    encoder: SentenceEncoder,
+    texts: Iterable[str],
+    labels: np.ndarray,
+    *,
+    steps: int | None = None,
+    batch_size: int = 64,
+    learning_rate: float = 2e-4,
+    remat: bool = False,
+    seed: int = 0,
+    callbacks: Sequence[Callback] = (),
+    mesh: Mesh | None = None,
+) -> SentenceEncoder:
+    """Fine-tunes an encoder so that texts of one label get near vectors; returns the new one."""
+    require_not_forked()
+    texts = as_texts(texts)
+    per_epoch = -(-len(texts) // batch_size) or 1
+    steps = max(12, 3 * per_epoch) if steps is None else steps
+    epochs = -(-steps // per_epoch)
+    source = label_batches(encoder, texts, labels, batch_size=batch_size, epochs=epochs, seed=seed)
+    result = fit(
+        sentence.gram_loss,
+        SentenceModel(for_training(encoder.params, dropout=0, remat=remat), encoder.pooling),
+        adamw(learning_rate, steps),
+        source,
+        steps=steps,
+        key=seed,
+        callbacks=[ProgressBar("Tuning the encoder"), *callbacks],
+        steps_per_dispatch=1,
+        tables=[word_table("0.tokens.ids", verify=False)],
+        mesh=mesh,
+    )
+    return _trained(encoder, result)
+
+
+def _trained(encoder: SentenceEncoder, result: Result) -> SentenceEncoder:
+    """Returns the encoder with a run's parameters and history, and its own `Config`."""
     tuned = on_one_device(result.params)
     return dataclasses.replace(
         encoder,

@@ -41,6 +41,8 @@ class Config:
             layer widens their sum, as in ELECTRA.
         distance_buckets: If not 0, attention adds a learnt bias for the distance between two
             tokens, as in MPNet. Distances fall into this many classes.
+        remat: Keep only each layer's input for the backward pass, and compute the rest again.
+            That takes far less memory, and about a third more arithmetic.
     """
 
     vocabulary: int
@@ -56,6 +58,7 @@ class Config:
     fused_attention: bool = False
     embedding_width: int | None = None
     distance_buckets: int = 0
+    remat: bool = False
 
     def __post_init__(self) -> None:
         for name in ("vocabulary", "width", "heads", "feed_forward", "positions"):
@@ -291,7 +294,8 @@ def apply(params: Encoder, tokens: Tokens, key: jax.Array | None = None) -> jax.
     (1, 3, 768)
     """
     x = embed(params.embeddings, tokens, params.config, key)
+    run = jax.checkpoint(apply_layer, static_argnums=3) if params.config.remat else apply_layer
     for depth, layer in enumerate(params.layers):
         layer_key = None if key is None else jax.random.fold_in(key, depth + 1)
-        x = apply_layer(layer, x, tokens.segments, params.config, layer_key, params.distances)
+        x = run(layer, x, tokens.segments, params.config, layer_key, params.distances)
     return x

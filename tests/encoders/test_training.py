@@ -1,14 +1,12 @@
 import chex
 import jax
 import numpy as np
-import optax
 import pytest
 
-import jaxnlp
 from jaxnlp import encoders
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients import sentence_cases
-from jaxnlp.models import pairs, sentence
+from jaxnlp.models import pairs
 from tests.encoders import tiny
 from tests.gradients.agreement import assert_equals_autodiff
 
@@ -34,12 +32,10 @@ def test_training_draws_pairs_together_and_leaves_the_first_encoder_alone(encode
 
 
 @pytest.mark.slow
-def test_the_gram_loss_draws_a_labels_texts_together(encoder):
+def test_tuning_draws_a_labels_texts_together(encoder):
     texts = [first for first, _ in tiny.made_up_pairs(40)]
     labels = np.array([text[0] < "e" for text in texts], int)
-    source = encoders.label_batches(encoder, texts, labels, batch_size=40)
-    result = jaxnlp.fit(sentence.gram_loss, encoder.model, optax.adam(3e-3), source, epochs=40)
-    vectors = encoder.replace(params=result.params.encoder).encode(texts)
+    vectors = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2).encode(texts)
     cosines, alike = vectors @ vectors.T, labels[:, None] == labels
     assert cosines[alike].min() > 0.7 > 0.3 > cosines[~alike].max()
 
