@@ -29,7 +29,8 @@ class SparseRows(struct.PyTreeNode):
 
     def row_of_each_entry(self) -> jax.Array:
         """Returns each entry's row, [entries]; padding gets the number of rows."""
-        return jnp.searchsorted(self.starts[1:], jnp.arange(len(self.values)), side="right")
+        rows_ending_here = jnp.zeros(self.values.shape, int).at[self.starts[1:]].add(1, mode="drop")
+        return rows_ending_here.cumsum()
 
 
 class CompactRows(struct.PyTreeNode):
@@ -87,13 +88,16 @@ def _csr_product(matrix: SparseRows, table: jax.Array) -> jax.Array:
 
     table = jnp.asarray(table)
     dtype, table = table.dtype, at_least_float32(table)  # the kernels cannot add in 16 bits
-    shape = len(matrix.starts) - 1, len(table)
-    if not (len(matrix.values) and shape[0]):
+    entries, shape = matrix.values.shape[0], (matrix.starts.shape[0] - 1, len(table))
+    if entries == 0 or shape[0] == 0:
         return jnp.zeros((shape[0], table.shape[1]), dtype)
     values = nan_outside_range(jnp.asarray(matrix.values, table.dtype), matrix.columns, shape[1])
     # The CPU kernel trusts its indices, and would read outside the arrays.
     columns = jnp.clip(matrix.columns, 0, shape[1] - 1).astype(jnp.int32)
-    starts = jnp.clip(matrix.starts, 0, len(values)).astype(jnp.int32)
+    if any(map(jax.export.is_symbolic_dim, (entries, shape[0]))):  # which that kernel cannot have
+        terms = values[:, None] * table[columns]
+        return jax.ops.segment_sum(terms, matrix.row_of_each_entry(), shape[0]).astype(dtype)
+    starts = jnp.clip(matrix.starts, 0, entries).astype(jnp.int32)
     return (BCSR((values, columns, starts), shape=shape) @ table).astype(dtype)
 
 

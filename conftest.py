@@ -1,3 +1,5 @@
+"""What the tests and the docstrings' examples share."""
+
 import os
 from pathlib import Path
 
@@ -12,6 +14,14 @@ from jaxnlp.files.stored.hub import checkpoint_folder
 jax.config.update("jax_num_cpu_devices", 4)
 # The other tests use one of them, as most users do.
 jax.config.update("jax_default_device", jax.devices("cpu")[0])
+
+collect_ignore = ["jaxnlp/__main__.py"]  # importing it runs the command line
+
+
+@pytest.fixture(autouse=True)
+def _run_doctests_in_an_empty_folder(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
 
 
 @pytest.fixture(scope="session")
