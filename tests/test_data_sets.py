@@ -149,6 +149,27 @@ CONVERSIONS = {
         ['text,category\r\n"Which\ncategory?",fees\r\n'],
         'text,label\r\n"Which\ncategory?",fees\r\n',
     ),
+    "classify/tweets_es/test.csv": (
+        ["2\n0\n", "@ana_1 sí, ya \nno https://t.example/x\n"],
+        'text,label\n"@user sí, ya",positive\nno http,negative\n',
+    ),
+    "classify/nlupp_banking/test.jsonl": (
+        ['[{"text": "£5", "intents": ["fee"]}]', '[{"text": "hi", "slots": {}}]'],
+        '{"text": "£5", "labels": ["fee"]}\n{"text": "hi", "labels": []}\n',
+    ),
+    "similarity/stsb.es.dev.csv": (["Sí.,No.,0.5\r\n"], "text1,text2,score\nSí.,No.,0.5\n"),
+    "search/cranfield/corpus.jsonl.gz": (
+        ["<doc><docno>7</docno><title>lift</title><text>lift\n  and drag</text></doc>"],
+        '{"_id": "7", "title": "lift", "text": "lift and drag"}\n',
+    ),
+    "search/cranfield/queries.jsonl": (
+        ["<top><num> 4</num><title>\nwhy stall\n</title></top>"],
+        '{"_id": "1", "text": "why stall"}\n',
+    ),
+    "search/cranfield/qrels.tsv": (
+        ["1 0 7 3\n1 0 8 0\n"],
+        "query-id\tcorpus-id\tscore\n1\t7\t1\n",
+    ),
     "qa/squad1_train_part.json.gz": (['{"data": ["ñ"]}\r\n'], '{"data": ["ñ"]}\r\n'),
 }
 

@@ -3,10 +3,11 @@
 import tomllib
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from . import corpora, osta, tables, wikipedia
+from . import corpora, cranfield, osta, tables, wikipedia
 from .upstream import Archive, Downloads, Files
 
 
@@ -80,6 +81,8 @@ def questions(repository: str, path: str, credit: str) -> DataSet:
 
 
 NONE_STATED = "none stated"
+TWEETS = "the terms of the original task and of Twitter"
+POLYAI = "PolyAI-LDN/task-specific-datasets"
 
 MEDIEVAL_SPANISH = {
     "acedrex": medieval_work(
@@ -169,9 +172,28 @@ QUESTION_ANSWERING = {
 
 
 def classification(split: str) -> dict[str, DataSet]:
+    folds = range(4) if split == "test" else range(4, 20)
     return {
+        f"tweets_emotion/{split}.csv": DataSet(
+            files("cardiffnlp/tweeteval", f"datasets/emotion/{split}_*"),
+            partial(tables.tweets, names=["anger", "joy", "optimism", "sadness"]),
+            TWEETS,
+            "Mohammad and others (SemEval 2018); TweetEval by Barbieri and others (2020)",
+        ),
+        f"tweets_es/{split}.csv": DataSet(
+            files("cardiffnlp/xlm-t", f"data/sentiment/spanish/{split}_*"),
+            partial(tables.tweets, names=["negative", "neutral", "positive"]),
+            TWEETS,
+            "Díaz-Galiano and others (TASS); Barbieri, Espinosa Anke and Camacho-Collados (2022)",
+        ),
+        f"nlupp_banking/{split}.jsonl": DataSet(
+            files(POLYAI, *(f"nlupp/data/banking/fold{fold}.json" for fold in folds)),
+            tables.intents,
+            "CC BY 4.0",
+            "Casanueva, Vulić, Spithourakis and Budzianowski (PolyAI, 2022)",
+        ),
         f"banking77/{split}.csv": DataSet(
-            files("PolyAI-LDN/task-specific-datasets", f"banking_data/{split}.csv"),
+            files(POLYAI, f"banking_data/{split}.csv"),
             tables.banking77,
             "CC BY 4.0",
             "Casanueva, Temčinas, Gerz, Henderson and Vulić (PolyAI, 2020)",
@@ -193,7 +215,34 @@ def classification(split: str) -> dict[str, DataSet]:
 
 CLASSIFICATION = classification("train") | classification("test")
 
+CRANFIELD = {
+    name: DataSet(
+        files("oussbenk/cranfield-trec-dataset", path),
+        convert,
+        NONE_STATED,
+        "Cyril Cleverdon and colleagues",
+    )
+    for name, path, convert in [
+        ("corpus.jsonl.gz", "cran.all.1400.xml", cranfield.corpus),
+        ("queries.jsonl", "cran.qry.xml", cranfield.queries),
+        ("qrels.tsv", "cranqrel.trec.txt", cranfield.judgments),
+    ]
+}
+
+SIMILARITY = {
+    f"stsb.{language}.{split}.csv": DataSet(
+        files("PhilipMay/stsb-multi-mt", f"data/stsb-{language}-{split}.csv"),
+        tables.sentence_pairs,
+        "CC BY-SA 4.0 (scores); the texts have their sources' terms",
+        "Cer and others (2017); machine translation by Philip May",
+    )
+    for language in ("en", "es")
+    for split in ("dev", "test")
+}
+
 DATA_SETS = {
+    **{f"search/cranfield/{name}": entry for name, entry in CRANFIELD.items()},
+    **{f"similarity/{name}": entry for name, entry in SIMILARITY.items()},
     **{f"spanish/medieval/{work}.txt": entry for work, entry in MEDIEVAL_SPANISH.items()},
     **{f"spanish/modern/{work}.txt": entry for work, entry in MODERN_SPANISH.items()},
     **{f"embed/{name}": entry for name, entry in EMBEDDING.items()},
