@@ -19,6 +19,7 @@ def check_planted(mistake, problem):
     return check(planted.loss, problem.params, problem.data, manual=manual)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", planted.MISTAKES)
 def test_every_planted_mistake_is_caught_and_blamed_on_its_source(mistake):
     for problem in (planted.make_problem(1, scale=1e-5), planted.make_problem(0, at_kink=True)):
@@ -40,6 +41,7 @@ def rule_by_callback(mistake, data):
     return f
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 200, 50))
 def test_two_hundred_correct_gradients_raise_no_alarm(first_seed):
     for seed in range(first_seed, first_seed + 50):
@@ -159,6 +161,7 @@ def test_kinks_are_set_aside_and_counted_but_hide_no_mistake(relu, width):
     assert check(f, params, manual=partial(manual, factor=1.01))["b"].status == "wrong"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("casts_back", [False, True])
 def test_wide_float32_layers_with_dropout_pass_and_a_one_percent_error_fails(casts_back):
     key = jax.random.key(0)
@@ -181,6 +184,7 @@ def test_wide_float32_layers_with_dropout_pass_and_a_one_percent_error_fails(cas
     assert {row.status for row in report.parameters} == {"wrong"}
 
 
+@pytest.mark.slow
 def test_one_wrong_entry_among_a_million_is_found_without_a_manual_gradient():
     square = jax.custom_vjp(jnp.square)
     square.defvjp(lambda x: (x * x, x), lambda x, g: ((2 * x * g).at[765, 432].mul(1.5),))
@@ -221,6 +225,8 @@ def test_functions_that_resist_tracing_or_widening_are_still_checked(f):
         (lambda x: jnp.log(x).sum(), np.array([1e-7, 1.0])),
         (lambda x: jnp.sin(1e4 * x).sum(), np.array([0.3, 1.0])),
         (lambda x: jnp.sin(x).sum(), np.array([1e5, 3e5])),
+        (lambda x: jnp.sin(x).sum(), np.array([1e8, 3e8])),
+        (lambda x: jax.nn.logsumexp(x), np.array([1e-12, 3e-12])),
         (lambda x: 1e7 + (x**2).sum(), np.array([0.3, 1.0])),
         (lambda x: jnp.exp(x).sum(), np.array([-30.0, 30.0])),
         (lambda x: jnp.abs(x).sum(), np.array([1e-7, -1.0])),
@@ -264,7 +270,10 @@ def test_the_assertion_shows_the_table():
 @pytest.mark.parametrize(
     ("f", "params", "message"),
     [
-        (jnp.sin, X, r"one number.*shape \(2,\)"),
+        (jnp.argmax, X, "must return floats"),
+        (jnp.fft.fft, X, "returns complex numbers"),
+        (lambda p: p["a.b"], {"a.b": 1.0, "a": {"b": 2.0}}, "same dotted path"),
+        (lambda x: 1e-8 * x @ np.random.default_rng().random(2), X, "for the same parameters"),
         (jnp.sum, jnp.arange(2), "no floats"),
         (jnp.sum, X * 1j, "complex"),
         (lambda x: x @ np.random.default_rng().random(2), X, "for the same parameters"),

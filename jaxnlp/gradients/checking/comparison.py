@@ -6,23 +6,53 @@ from itertools import combinations
 
 import numpy as np
 
-from jaxnlp.gradients.checking.differences import Slope, first_step, slope
+from jaxnlp.gradients.checking.differences import Line, Slope, measure_slope
+from jaxnlp.gradients.checking.points import error_scale, ordinary_size, step_units
 from jaxnlp.gradients.checking.report import AUTODIFF, DIFFERENCES, MANUAL
 
 DIRECTIONS = 2
+SHARP = 0.005  # a pass needs agreement this close, so that an error of 1% never passes
 
 
 @dataclass(frozen=True)
 class Precision:
-    epsilon: float  # of the function's arithmetic
-    tolerance: float  # relative to a parameter's largest derivative
-    noise: float  # derivatives that differ by less cannot be told apart
-    gradient_epsilon: float  # of the coarsest gradient's arithmetic
+    """What counts as agreement.
+
+    Attributes:
+        function_epsilon: The precision of the function's arithmetic.
+        gradient_epsilon: That of the coarsest gradient's.
+        noise: The rounding error of the function's value.
+        largest: The largest finite derivative of any parameter.
+        given_tolerance: The caller's choice, if any.
+    """
+
+    function_epsilon: float
+    gradient_epsilon: float
+    noise: float
+    largest: float
+    given_tolerance: float | None
+
+    @property
+    def tolerance(self) -> float:
+        """The largest relative error that is not called a mistake."""
+        return self.given_tolerance or max(1e-6, min(2 * self.gradient_epsilon**0.5, 0.1))
+
+    @property
+    def cancellation(self) -> float:
+        """The share of their size that may be left over when many terms should cancel."""
+        return min(1e3 * self.gradient_epsilon, 1e-5)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The sources' values at one entry."""
+    """What the sources of a derivative say about one entry.
+
+    Attributes:
+        place: The entry's flat index.
+        values: Each source's derivative.
+        error: The largest gap between them, relative to the parameter's derivatives.
+        disagreeing: The pairs of sources whose gap is more than rounding.
+    """
 
     place: int
     values: dict[str, float]
@@ -30,24 +60,27 @@ class Finding:
     disagreeing: frozenset[frozenset[str]]
 
     def culprit(self) -> str | None:
-        if len(self.values) == 2:
-            return next(iter(self.values)) if DIFFERENCES in self.values else None
-        in_every_pair = set(self.values).intersection(*self.disagreeing)
-        if len(self.disagreeing) == 1:  # the third source lies between them, so take its nearest
-            middle = self.values[DIFFERENCES]
-            return max(sorted(in_every_pair), key=lambda s: abs(self.values[s] - middle))
-        return in_every_pair.pop() if in_every_pair else None
+        """Returns the source that disagrees with the others, or None if that cannot be told."""
+        suspects = set(self.values).intersection(*self.disagreeing)
+        if len(suspects) == 2:  # one against one, where a finite difference has the last word
+            suspects.discard(DIFFERENCES)
+        return suspects.pop() if len(suspects) == 1 else None
 
 
 class Comparison:
     """Probes one parameter: chosen entries one at a time, then all of them in random directions.
 
     Args:
-        moved: The function's value with this parameter replaced.
+        moved: Returns the function's value with this parameter replaced.
         centre: Its value where the parameter is.
         parameter: The parameter.
         gradients: Each source's gradient for it.
+        gradient_noise: The rounding error of each entry of those, if it has been measured.
         precision: What counts as agreement.
+
+    Attributes:
+        slopes: The finite differences taken so far, by flat index.
+        kinks: How many were set aside because the slope jumps.
     """
 
     def __init__(
@@ -56,54 +89,80 @@ class Comparison:
         centre: float,
         parameter: np.ndarray,
         gradients: dict[str, np.ndarray],
+        gradient_noise: np.ndarray | float,
         precision: Precision,
     ) -> None:
         self._moved, self._centre, self._precision = moved, centre, precision
-        self._parameter, self._flat = parameter, parameter.ravel()
+        self._shape, self._flat = parameter.shape, parameter.ravel()
+        self._units = step_units(self._flat)
         self._gradients = {source: gradient.ravel() for source, gradient in gradients.items()}
-        self._sizes = np.max([abs(gradient) for gradient in self._gradients.values()], axis=0)
-        self._scale = float(self._sizes.max())
-        self._typical = float(np.sqrt(np.mean(self._flat**2))) or 1.0
+        first, last = (list(self._gradients.values())[i] for i in (0, -1))
+        self._sizes, self._gaps = np.maximum(abs(first), abs(last)), abs(first - last)
         self.slopes: dict[int, Slope] = {}
         self.kinks = 0
-        self.resolved = 0  # probes sharp enough to have shown a mistake
+
+        self._scale = error_scale(self._sizes)
+        self._references = np.maximum(self._sizes, self._scale)
+        # Terms that cancel may be as large as other parameters' derivatives, up to a usual size.
+        usual = min(precision.largest, 1 / max(ordinary_size(parameter), 1))
+        floor = precision.cancellation * max(self._scale, usual)
+        self._rounding = floor + 4 * np.ravel(gradient_noise)
+        # A small entry must also be roughly right in itself, where rounding permits.
+        share = max(SHARP, precision.tolerance, 1e4 * (precision.given_tolerance or 0))
+        in_itself = np.maximum(share * self._sizes, 8 * precision.gradient_epsilon * self._scale)
+        self._wanted = precision.tolerance * self._references + floor
+        self._allowed = np.minimum(self._wanted, in_itself) + self._rounding
 
     def run(self, entries: int, rng: np.random.Generator) -> Finding:
-        """The worst disagreement, or if there is none the entry that comes closest to one."""
+        """Returns the worst disagreement or, if there is none, the entry closest to one."""
         for place in self._choose_entries(entries, rng):
             self._probe_entry(place)
-        for _ in range(DIRECTIONS * (len(self.slopes) < len(self._flat))):
-            if any(self._finding(place).disagreeing for place in self.slopes):
-                break
-            self._search(rng.choice([-1.0, 1.0], len(self._flat)))
+        if len(self.slopes) < len(self._flat):
+            for _ in range(DIRECTIONS):
+                if not any(self._finding(place).disagreeing for place in self.slopes):
+                    self._search(self._units * rng.choice([-1.0, 1.0], len(self._flat)))
         findings = map(self._finding, self.slopes)
         return max(findings, key=lambda each: (bool(each.disagreeing), each.error))
 
-    @property
     def is_zero(self) -> bool:
-        return self._scale <= self._precision.noise
+        """Returns whether the gradients hold nothing but rounding."""
+        return bool((self._sizes <= self._rounding).all())
+
+    def possible_error(self) -> float:
+        """Returns the largest relative error that the comparison has not ruled out."""
+        smooth = {place: slope for place, slope in self.slopes.items() if not slope.is_kink}
+        if not smooth:
+            return np.inf
+        if len(self._gradients) == 2:
+            # A gap beyond what is allowed was excused only for want of a sharp difference.
+            against = np.where(self._gaps > self._allowed, self._sizes, self._references)
+            errors = self._gaps / against
+            errors[[place for place in self.slopes if place not in smooth]] = 0
+            return float(errors.max())
+        (gradient,) = self._gradients.values()
+        errors = [
+            (abs(gradient[place] - slope.value) + slope.uncertainty) / self._references[place]
+            for place, slope in smooth.items()
+        ]
+        ranked = np.sort(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
+        # Among many entries a few lie close to a kink. Those need only be roughly confirmed.
+        return float(max(ranked[len(ranked) * 4 // 5], ranked[-1] / 20))
 
     def measured(self) -> dict[int, float]:
-        """The finite differences that are sharp enough to stand for the truth."""
-        scale = max([self._scale, *(abs(s.value) for s in self.slopes.values() if not s.is_kink)])
+        """Returns the finite differences that are sharp enough to stand for the truth."""
+        smooth = {place: s for place, s in self.slopes.items() if np.isfinite(s.uncertainty)}
+        scale = max([self._scale, *(abs(s.value) for s in smooth.values() if not s.is_kink)])
         limit = 10 * self._precision.tolerance * scale
-        return {place: s.value for place, s in self.slopes.items() if s.uncertainty <= limit}
-
-    def _allowed(self, size: np.ndarray | float, scale: float) -> np.ndarray:
-        """A small entry must also be roughly right in itself, where rounding permits."""
-        epsilon, tolerance = self._precision.gradient_epsilon, self._precision.tolerance
-        in_itself = np.maximum(1e4 * tolerance * size, 1e6 * epsilon * scale)
-        return np.minimum(tolerance * scale, in_itself) + self._precision.noise
+        return {place: s.value for place, s in smooth.items() if s.uncertainty <= limit}
 
     def _choose_entries(self, count: int, rng: np.random.Generator) -> list[int]:
-        """The largest, those where the sources differ most, and some at random."""
+        """Returns the largest entries, those where the sources differ most, and some at random."""
         size = len(self._flat)
         if size <= count:
             return list(range(size))
         rankings = [self._sizes]
         if len(self._gradients) == 2:
-            gaps = abs(self._gradients[MANUAL] - self._gradients[AUTODIFF])
-            rankings += [gaps, gaps / (self._allowed(self._sizes, self._scale) + 1e-300)]
+            rankings += [self._gaps, self._gaps / (self._allowed + 1e-300)]
         few = max(1, count // 8)
         chosen = [np.argpartition(ranking, -few)[-few:] for ranking in rankings]
         if self._scale:  # most of a sparse gradient is zero, which tests little
@@ -111,37 +170,44 @@ class Comparison:
         chosen.append(rng.choice(size, count, replace=False))
         return list(dict.fromkeys(np.concatenate(chosen).tolist()))[: max(count, len(rankings))]
 
-    def _slope(self, along: Callable[[float], float], length: float, scale: float) -> Slope:
-        epsilon, tolerance = self._precision.epsilon, self._precision.tolerance
-        found = slope(along, self._centre, first_step(epsilon) * length, epsilon, tolerance * scale)
-        self.kinks += found.is_kink
-        self.resolved += found.uncertainty <= max(0.005, 5 * tolerance) * scale
+    def _slope(self, line: Line, claims: list[float], wanted: float) -> Slope:
+        found = measure_slope(line, claims, wanted)
+        self.kinks += bool(found.is_kink)
         return found
 
     def _probe_entry(self, place: int) -> None:
         moved = self._flat.copy()
 
-        def along(step: float) -> float:
+        def at(step: float) -> float:
             moved[place] = self._flat[place] + step
-            return self._moved(moved.reshape(self._parameter.shape))
+            return self._moved(moved.reshape(self._shape))
 
-        length = max(abs(self._flat[place]), self._typical)
-        self.slopes[place] = self._slope(along, length, self._scale)
+        claims = [gradient[place] for gradient in self._gradients.values()]
+        wanted = min(self._wanted[place], SHARP / 2 * self._references[place])
+        epsilon, noise = self._precision.function_epsilon, self._precision.noise
+        # The step itself is rounded, when it is added to the entry.
+        entry = np.fmin(abs(self._flat[place]), self._units[place])
+        noise = max(noise, epsilon * entry * self._sizes[place] / 4)
+        line = Line(at, self._centre, noise, self._units[place], epsilon)
+        self.slopes[place] = self._slope(line, claims, wanted)
 
     def _disagrees_along(self, direction: np.ndarray) -> bool:
-        def along(step: float) -> float:
-            return self._moved((self._flat + step * direction).reshape(self._parameter.shape))
-
         # A step of the usual length in every entry at once would cross many kinks.
-        length = self._typical / np.count_nonzero(direction) ** 0.25
-        scale = float(np.linalg.norm(self._sizes * direction))
-        found = self._slope(along, length, scale)
-        allowed = self._precision.tolerance * scale + found.uncertainty + self._precision.noise
-        gaps = [abs(g @ direction - found.value) for g in self._gradients.values()]
-        return not found.is_kink and max(gaps) > allowed
+        direction = direction / np.count_nonzero(direction) ** 0.25
+
+        def at(step: float) -> float:
+            return self._moved((self._flat + step * direction).reshape(self._shape))
+
+        claims = [gradient @ direction for gradient in self._gradients.values()]
+        # A masked entry takes a vast step, but its derivative is exactly zero and adds no error.
+        allowed = self._precision.tolerance * np.linalg.norm(self._sizes * direction)
+        allowed += np.linalg.norm(self._rounding * direction * (self._sizes > 0))
+        line = Line(at, self._centre, self._precision.noise, 1.0, self._precision.function_epsilon)
+        found = self._slope(line, claims, float(allowed))
+        return not found.is_kink and not all(found.admits(claim, allowed) for claim in claims)
 
     def _search(self, direction: np.ndarray) -> None:
-        """If the slope along a direction is wrong, halves it until one entry is left."""
+        """If the slope along a direction is wrong, halves it until one entry is left to probe."""
         if not self._disagrees_along(direction):
             return
         start, stop = 0, len(direction)
@@ -153,22 +219,21 @@ class Comparison:
         self._probe_entry(start)
 
     def _finding(self, place: int) -> Finding:
-        found = self.slopes[place]
+        found, precision = self.slopes[place], self._precision
         values = {source: float(gradient[place]) for source, gradient in self._gradients.items()}
         if found.is_kink:  # any slope between the two sides' is a fair convention
             return Finding(place, values, 0.0, frozenset())
-        scale = self._scale
+        reference = max(self._references[place], self._allowed[place], 1e-300)
         if np.isfinite(found.uncertainty):
-            values[DIFFERENCES] = found.value
-            scale = max(scale, abs(found.value) - found.uncertainty)
+            values[DIFFERENCES] = float(found.value)
+            reference = max(reference, abs(found.value) - found.uncertainty)
         error, disagreeing = 0.0, set()
-        for pair in combinations(values, 2):
-            gap, doubt = (
-                abs(values[pair[0]] - values[pair[1]]),
-                found.uncertainty * (DIFFERENCES in pair),
-            )
-            if gap > self._allowed(max(abs(values[s]) for s in pair), scale) + doubt:
-                disagreeing.add(frozenset(pair))
-            if gap > doubt or doubt < self._precision.tolerance * scale:
-                error = max(error, gap / max(scale, self._precision.noise, 1e-300))
+        for first, second in combinations(values, 2):
+            gap, doubt = abs(values[first] - values[second]), found.uncertainty
+            if (first, second) == (MANUAL, AUTODIFF):  # either may hold what large terms left
+                doubt = precision.cancellation * min(precision.largest, 1e8 * self._scale)
+            if gap > self._allowed[place] + doubt:
+                disagreeing.add(frozenset((first, second)))
+            if gap > doubt or doubt < precision.tolerance * reference:
+                error = max(error, float(gap / reference))
         return Finding(place, values, error, frozenset(disagreeing))

@@ -2,33 +2,58 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxnlp.errors import some_of
+from jaxnlp.gradients.checking.points import error_scale
 
 
 @dataclass(frozen=True)
 class Evidence:
-    wrong: np.ndarray  # the whole suspect gradient
-    places: np.ndarray  # flat indices at which the truth is known
-    truth: np.ndarray  # there
+    """A wrong gradient beside what is known of the true one.
+
+    Attributes:
+        wrong: The whole suspect gradient.
+        places: The flat indices at which the truth is known.
+        truth: The true derivatives there.
+        parameter: The parameter's value.
+        tolerance: The relative error within which an explanation fits.
+    """
+
+    wrong: np.ndarray
+    places: np.ndarray
+    truth: np.ndarray
     parameter: np.ndarray
     tolerance: float
 
     def at_places(self, array: np.ndarray) -> np.ndarray:
+        """Returns an array's entries at the places where the truth is known."""
         return array.ravel()[self.places]
 
     def fits(self, found: np.ndarray, wanted: np.ndarray) -> bool:
-        return bool(abs(found - wanted).max() <= self.tolerance * abs(wanted).max())
+        """Returns whether two arrays agree in every entry."""
+        return not self.differs(found, wanted).any()
+
+    def differs(self, found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Returns whether each entry is off by more than the tolerance."""
+        return ~(
+            abs(found - wanted) <= self.tolerance * np.maximum(abs(wanted), error_scale(wanted))
+        )
 
 
 def likely_mistake(
-    evidence: Evidence,
-    other_gradients: Mapping[str, np.ndarray],
-    integer_arrays: Sequence[np.ndarray],
-    example_counts: Collection[int],
+    evidence: Evidence, other_gradients: Mapping[str, np.ndarray], data: Sequence[Any]
 ) -> str:
+    """Returns a hint: the first of the common mistakes that explains a wrong gradient.
+
+    Args:
+        evidence: The gradient and the truth.
+        other_gradients: What the same source gave for the other parameters.
+        data: The arrays that the function reads. Any may hold indices or be the batch.
+    """
     found, truth = evidence.at_places(evidence.wrong), evidence.truth
     if not evidence.wrong.any():
         return "it is all zero: the gradient never reaches this parameter"
@@ -45,13 +70,15 @@ def likely_mistake(
     is_proportional = evidence.fits(factor * truth, found)
     if is_proportional and abs(factor + 1) < 10 * evidence.tolerance:
         return "wrong sign"
-    repeats = _repeated_rows(evidence, integer_arrays)
+    indices = [np.asarray(array) for array in data if jnp.issubdtype(array.dtype, jnp.integer)]
+    repeats = _repeated_rows(evidence, indices)
     if is_proportional and (np.count_nonzero(truth) > 1 or not repeats):
-        return _constant_factor(factor, example_counts)
+        return _constant_factor(factor, {array.shape[0] for array in data if array.shape})
     return repeats or _missing_term(evidence)
 
 
 def _factor(multiple: np.ndarray, base: np.ndarray) -> float:
+    """Returns the number by which `base` comes closest to `multiple`, by least squares."""
     return float(multiple @ base / (base @ base)) if base.any() else 0.0
 
 
@@ -67,15 +94,15 @@ def _constant_factor(factor: float, example_counts: Collection[int]) -> str:
                 hint += f", as from {mistake} over {count}"
             if count == 2:
                 hint += " (or is a square's 2 mislaid?)"
-    return hint + ", with the wrong sign" * (factor < 0)
+    return f"{hint}, with the wrong sign" if factor < 0 else hint
 
 
 def _repeated_rows(evidence: Evidence, integer_arrays: Sequence[np.ndarray]) -> str | None:
+    """Returns a hint if only the rows that some array of indices names twice are wrong."""
     if not evidence.wrong.ndim:
         return None
-    gaps = abs(evidence.at_places(evidence.wrong) - evidence.truth)
     rows = np.unravel_index(evidence.places, evidence.wrong.shape)[0]
-    bad_rows = np.unique(rows[gaps > evidence.tolerance * abs(evidence.truth).max()])
+    bad_rows = np.unique(rows[evidence.differs(evidence.at_places(evidence.wrong), evidence.truth)])
     used_rows = np.unique(evidence.wrong.nonzero()[0])
     for array in integer_arrays:
         ids, counts = np.unique(array, return_counts=True)
@@ -89,6 +116,7 @@ def _repeated_rows(evidence: Evidence, integer_arrays: Sequence[np.ndarray]) -> 
 
 
 def _missing_term(evidence: Evidence) -> str:
+    """Returns the term that is left out if it is a simple one, or else a general hint."""
     missing = evidence.truth - evidence.at_places(evidence.wrong)
     parameter = evidence.at_places(evidence.parameter)
     for base, name in [
@@ -99,11 +127,11 @@ def _missing_term(evidence: Evidence) -> str:
         factor = _factor(missing, base)
         # The remainder is measured against the whole gradient, whose error it inherits.
         error = abs(factor * base - missing).max()
-        limit = min(evidence.tolerance * abs(evidence.truth).max(), 0.1 * abs(missing).max())
+        limit = min(evidence.tolerance * error_scale(evidence.truth), 0.1 * abs(missing).max())
         if len(missing) > 1 and error <= limit:
             return f"a term is left out: {factor:.6g} times {name}"
-    wrong = np.count_nonzero(abs(missing) > evidence.tolerance * abs(evidence.truth).max())
+    wrong = evidence.differs(evidence.at_places(evidence.wrong), evidence.truth).sum()
     return (
         f"{wrong} of {len(missing)} entries differ, and not by a common factor: look for a term "
-        "left out, a missing slope or mask, or a wrong index"
+        "left out, a missing slope or mask, or a wrong index or order"
     )

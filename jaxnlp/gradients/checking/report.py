@@ -12,11 +12,12 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class ParameterReport:
-    """One parameter's result.
+    """The result of a gradient check for one parameter.
 
     Attributes:
         name: Its dotted path.
-        status: "no effect" passes: the function does not depend on it, and the gradient is zero.
+        status: "ok" passes, and so does "no effect": the function does not depend on it, and the
+            gradient is zero. "untested" neither passes nor shows a mistake. The others fail.
         error: The largest disagreement, relative to the size of this parameter's gradient.
         index: Where that is.
         values: What each source gives there.
@@ -36,12 +37,15 @@ class ParameterReport:
 
     @property
     def ok(self) -> bool:
+        """Whether this parameter passed."""
         return self.status in ("ok", "no effect")
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A row for each parameter; `report["name"]` finds one, and `print` shows them all.
+    """The result of a gradient check, with a row for each parameter.
+
+    `report["name"]` returns one row, and `print(report)` shows them all as a table.
 
     Attributes:
         parameters: The rows.
@@ -55,11 +59,13 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether every parameter passed, and at least one of them has an effect."""
         statuses = [each.status for each in self.parameters]
         return "ok" in statuses and all(each.ok for each in self.parameters)
 
     @property
     def kinks(self) -> int:
+        """How many finite differences were set aside because the slope jumps."""
         return sum(each.kinks for each in self.parameters)
 
     def __bool__(self) -> bool:
@@ -69,6 +75,7 @@ class Report:
         return {each.name: each for each in self.parameters}[name]
 
     def verdict(self) -> str:
+        """Returns one line that starts with OK, FAILED or INCONCLUSIVE."""
         if self.ok:
             return f"OK: the gradients agree within {self.tolerance:.0e}"
         failed = [
