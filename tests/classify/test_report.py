@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from jaxnlp import classify
-from jaxnlp.classify import Contribution
+from jaxnlp.classify.evaluation.explanations import WordContribution
 from jaxnlp.plots.pages import highlights
 from tests.samples import joined_examples, topic_texts
 
@@ -65,7 +65,7 @@ def test_a_browser_draws_every_part_and_runs_nothing(hostile, tmp_path):
     page = Page(dom)
     assert "<title>Classifier report</title>" in dom
     assert (page.tags.count("svg"), page.tags.count("rect")) == (
-        3,
+        4,
         (report.scores.confusion > 0).sum(),
     )
     assert "mark" in page.tags
@@ -80,11 +80,8 @@ def test_reports_of_several_labels_and_of_no_mistakes():
 
 
 def test_highlights_cover_whole_words_and_lose_no_text():
-    found = [
-        Contribution("␂ not", "word", 2),
-        Contribution("good", "word", -1),
-        Contribution("喜欢", "word", 1),
-    ]
+    values = {"␂ not": 2, "good": -1, "喜欢": 1}
+    found = [WordContribution(word, value, {}) for word, value in values.items()]
     runs = highlights("Not  goodness, not GOOD 我喜欢", found)
     assert "".join(run for run, _ in runs) == "Not  goodness, not GOOD 我喜欢"
     assert {run: round(w, 2) for run, w in runs if w} == {"Not": 1, "GOOD": -0.5, "我喜欢": 0.5}

@@ -1,13 +1,21 @@
 """How well predictions match the true labels."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from jaxnlp.classify.evaluation.coverage import (
+    CONFIDENCE,
+    CoverageCurve,
+    OperatingPoint,
+    fewest_texts,
+)
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import some_of
 from jaxnlp.files.tables.output import printable
+from jaxnlp.text.copies import first_copies
 
 CALIBRATION_BINS = 10
 
@@ -45,10 +53,22 @@ class Evaluation:
         per_class: Scores for the model's labels, then for `unseen_labels`.
         macro_labels: The labels that occur in the truth or the predictions.
         unseen_labels: Labels that the model was never trained on. They count as wrong.
+        out_of_scope: How many texts have only such labels.
         never_predicted: Labels that the model knows and some text has, but that none was given.
         unrecognised: How many texts had no known n-gram.
         calibration: Ten equal ranges of confidence, without the empty ones.
-        confusion: Counts [true, predicted] in the order of `per_class`; None with several labels.
+        confusion: Counts [true, predicted] in the order of `per_class`; None if multi-label.
+        threshold: The probability from which a multi-label model gave a label. It is None for
+            other models, and for folds taken together, which each have their own.
+        curve: Precision against coverage. `curve.points()` lists ten points of it.
+
+    >>> from jaxnlp import classify
+    >>> model = classify.train(["great film", "awful film"], ["+", "-"])
+    >>> scores = model.evaluate([f"great {i}" for i in range(100)], ["+"] * 100)
+    >>> scores.at_threshold(scores.threshold_for(precision=0.95)).coverage
+    1.0
+    >>> scores.threshold_for(precision=0.99) is None  # 100 texts cannot show that
+    True
     """
 
     examples: int
@@ -59,25 +79,82 @@ class Evaluation:
     per_class: dict[Label, ClassScores] = field(repr=False)
     macro_labels: list[Label] = field(repr=False)
     unseen_labels: list[Label]
+    out_of_scope: int
     never_predicted: list[Label]
     unrecognised: int
     calibration: list[CalibrationBin] = field(repr=False)
     confusion: np.ndarray | None = field(repr=False, compare=False)
+    threshold: float | None
+    curve: CoverageCurve = field(repr=False, compare=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Returns the scores as plain values, ready for JSON."""
-        confusion = None if self.confusion is None else self.confusion.tolist()
-        return asdict(self) | {"confusion": confusion}
+    def threshold_for(self, precision: float, *, confidence: float = CONFIDENCE) -> float | None:
+        """Returns the lowest threshold that reaches a precision on new texts, or None if none does.
+
+        The precision seen here is then somewhat higher, as a margin for chance. The texts must be
+        a fair sample of the new ones, and the model must not have been trained on them.
+
+        Args:
+            precision: The share of the labels given that must be right, such as 0.95.
+            confidence: At least this share of such samples give no threshold that falls short.
+        """
+        return self.curve.threshold_for(precision, confidence)
+
+    def at_threshold(self, threshold: float) -> OperatingPoint:
+        """Returns the coverage and precision if only labels at least this probable are given."""
+        return self.curve.at(threshold)
+
+    def describe_threshold(self, precision: float) -> str:
+        """Returns in words what `threshold_for` finds, and what that threshold covers."""
+        threshold, goal = self.threshold_for(precision), f"precision {precision:g}"
+        if threshold is None:
+            return (
+                f"No threshold reaches {goal} with {CONFIDENCE:.0%} confidence. Showing that takes "
+                f"at least {fewest_texts(precision):,} different texts above the threshold, and "
+                "many more if any of them is wrong."
+            )
+        point = self.at_threshold(threshold)
+        sentences = (
+            f"Threshold {threshold} reaches {goal} on new texts like these, with {CONFIDENCE:.0%} "
+            f"confidence. Here it covers {point.coverage:.1%} of the rows ({point.rows:,} of "
+            f"{self.examples:,}), at precision {point.precision:.3f} and recall {point.recall:.3f}."
+        )
+        if self.out_of_scope:
+            sentences += (
+                f" It lets through {point.out_of_scope:,} of the {self.out_of_scope:,} rows that "
+                "are out of scope."
+            )
+        return sentences
+
+    def to_dict(self, precision: float | None = None) -> dict[str, Any]:
+        """Returns the scores as plain values, ready for JSON.
+
+        With a `precision`, "for_precision" holds the `OperatingPoint` that reaches it, or None.
+        """
+        scores = asdict(replace(self, curve=None))  # type: ignore[arg-type]
+        scores["confusion"] = None if self.confusion is None else self.confusion.tolist()
+        scores["curve"] = list(map(asdict, self.curve.points()))
+        if precision is not None:
+            threshold = self.threshold_for(precision)
+            point = None if threshold is None else asdict(self.at_threshold(threshold))
+            scores["for_precision"] = point
+        return scores
 
     def notes(self) -> list[str]:
         """Returns sentences on what the scores cover and leave out."""
         notes = [
             f"Macro F1 averages the {len(self.macro_labels)} labels that occur or are predicted."
         ]
+        if self.threshold is not None:
+            notes.append(f"Labels were given at the model's threshold, {self.threshold:g}.")
         if self.never_predicted:
             notes.append(f"Never predicted: {some_of(self.never_predicted, 20)}.")
         if self.unseen_labels:
             notes.append(f"Never trained on, so counted wrong: {some_of(self.unseen_labels, 20)}.")
+        if self.out_of_scope:
+            notes.append(
+                f"Out of scope, with no label that the model knows: {self.out_of_scope:,} of "
+                f"{self.examples:,} rows."
+            )
         if self.unrecognised:
             notes.append(f"Texts with no known n-gram: {self.unrecognised:,}.")
         return notes
@@ -104,7 +181,16 @@ class Evaluation:
             lines.append(
                 f"{name:{width}}  {s.precision:9.3f}  {s.recall:6.3f}  {s.f1:5.3f}  {s.support:8,}"
             )
-        return "\n".join([*lines, "", self.summary(), *self.notes()])
+        return "\n".join([*lines, "", *self._curve_lines(), "", self.summary(), *self.notes()])
+
+    def _curve_lines(self) -> list[str]:
+        header = "threshold  coverage  precision  recall"
+        lines = [f"{header}  out of scope" if self.out_of_scope else header]
+        for point in self.curve.points():
+            line = f"{point.threshold!s:9}  {point.coverage:8.1%}  {point.precision:9.3f}"
+            line += f"  {point.recall:6.3f}"
+            lines.append(f"{line}  {point.out_of_scope:12,}" if self.out_of_scope else line)
+        return lines
 
 
 def score(
@@ -113,6 +199,7 @@ def score(
     known_ngrams: np.ndarray,
     truth: list[Any],
     labels: LabelSet,
+    texts: Sequence[str] | None = None,
 ) -> Evaluation:
     """Returns the scores of some predictions.
 
@@ -122,8 +209,11 @@ def score(
         known_ngrams: [texts].
         truth: The true labels, as the caller wrote them.
         labels: The model's labels.
+        texts: Their copies count once as evidence for a threshold. By default all differ.
     """
     targets, unseen = labels.encode(truth)
+    copies = np.arange(len(truth)) if texts is None else first_copies(texts)
+    curve = CoverageCurve.of(probabilities, decisions, targets, copies)
     names, confusion = [*labels.names, *unseen], None
     if labels.is_multiple:
         bins = _calibration(probabilities.ravel(), targets[:, : len(labels)].ravel())
@@ -151,6 +241,7 @@ def score(
         per_class=per_class,
         macro_labels=occurring,
         unseen_labels=unseen,
+        out_of_scope=int(curve.is_out_of_scope.sum()),
         never_predicted=[
             name
             for name in labels.names
@@ -159,6 +250,8 @@ def score(
         unrecognised=int((known_ngrams == 0).sum()),
         calibration=bins,
         confusion=confusion,
+        threshold=labels.threshold,
+        curve=curve,
     )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -51,6 +51,7 @@ def train_table(
     out: PathLike | None = None,
     validation: PathLike | None = None,
     patience: int | None = None,
+    on_read: Callable[[LabelledTexts], object] | None = None,
     callbacks: Sequence[Callback] = (),
     **training: Any,
 ) -> TrainedTable:
@@ -62,6 +63,7 @@ def train_table(
         out: A folder to save the model as, which is checked before training.
         validation: A file of examples that are scored after each epoch and never trained on.
         patience: Stop when the validation accuracy has not risen for so many epochs.
+        on_read: Is given the examples before training starts, as for printing their `summary()`.
         callbacks: As for `train`.
         **training: Further keywords for `train`.
 
@@ -74,13 +76,13 @@ def train_table(
     """
     if patience is not None and validation is None:
         raise JaxnlpError(f"{option('patience')} needs {option('validation')}")
-    if isinstance(data, LabelledTexts):
-        examples, paths = data, []
-    else:
-        examples = read_labelled(paths := as_paths(data), options)
+    paths = [] if isinstance(data, LabelledTexts) else as_paths(data)
     if out is not None:
         require_replaceable(out)
         require_separate(model_files(out), [*paths, validation])
+    examples = data if isinstance(data, LabelledTexts) else read_labelled(paths, options)
+    if on_read:
+        on_read(examples)
     held = read_labelled(validation, options, like=examples.reading) if validation else None
     if patience is not None:
         stopping = EarlyStopping(patience, monitor="validation_accuracy", mode="max")
@@ -136,7 +138,7 @@ def evaluate_table(
         model: A classifier, or the folder of one.
         data: What `read_labelled` takes.
         options: How to read the files, where they differ from the training data.
-        report: An .html file to write, with charts, n-grams and the most confident mistakes.
+        report: An .html file to write, with the weakest labels, their mistakes and charts.
     """
     if report is not None and not os.fspath(report).lower().endswith((".html", ".htm")):
         raise JaxnlpError(f"the report's name must end in .html; got {report}")

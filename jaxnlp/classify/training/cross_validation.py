@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from jaxnlp.classify.evaluation.scores import Evaluation, score
-from jaxnlp.classify.labels import LabelSet, as_examples, as_weights, select
+from jaxnlp.classify.evaluation.suspects import Suspect, find_suspects
+from jaxnlp.classify.labels import Label, LabelSet, as_examples, as_weights, select
+from jaxnlp.classify.training.padding import shared_sizes
 from jaxnlp.classify.training.splits import groups_of_copies, shuffled_groups, strata
 from jaxnlp.classify.training.train import train
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning, require_count
@@ -16,15 +18,23 @@ from jaxnlp.errors import JaxnlpError, JaxnlpWarning, require_count
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The scores that `cross_validate` returns. `print` shows them as a table.
+    """What `cross_validate` returns. `print` shows the scores as a table.
 
     Attributes:
-        pooled: The scores of all the held-out predictions together.
+        pooled: The scores of all the out-of-fold predictions together.
         folds: Those of each fold.
+        labels: All the labels, sorted.
+        predictions: Each example's out-of-fold label, or list of labels.
+        probabilities: Each example's out-of-fold probabilities, [texts, labels].
+        suspects: The examples whose label is probably wrong, the likeliest mistake first.
     """
 
     pooled: Evaluation
     folds: list[Evaluation]
+    labels: list[Label] = field(repr=False)
+    predictions: list[Any] = field(repr=False)
+    probabilities: np.ndarray = field(repr=False, compare=False)
+    suspects: list[Suspect] = field(repr=False)
 
     @property
     def accuracy(self) -> float:
@@ -33,7 +43,11 @@ class CrossValidation:
 
     def __str__(self) -> str:
         by_fold = ", ".join(f"{fold.accuracy:.3f}" for fold in self.folds)
-        return f"{self.pooled}\nAccuracy by fold: {by_fold}."
+        lines = [str(self.pooled), f"Accuracy by fold: {by_fold}."]
+        if self.folds[0].threshold is not None:
+            thresholds = ", ".join(f"{fold.threshold:g}" for fold in self.folds)
+            lines.append(f"Threshold by fold: {thresholds}.")
+        return "\n".join(lines)
 
 
 def cross_validate(
@@ -45,7 +59,7 @@ def cross_validate(
     sample_weight: Iterable[float] | None = None,
     **options: Any,
 ) -> CrossValidation:
-    """Returns the scores of stratified k-fold cross-validation.
+    """Runs stratified k-fold cross-validation. Returns scores, predictions and suspect labels.
 
     Copies and near-copies of a text share a fold, and each fold learns its own features and
     calibration.
@@ -71,21 +85,31 @@ def cross_validate(
 
     probabilities = np.zeros((len(texts), len(label_set)))
     decisions, known, results = np.zeros_like(numbers), np.zeros(len(texts), int), []
-    for fold in range(folds):
-        held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-        examples = select(texts, rest), select(labels, rest)
-        with warnings.catch_warnings():
-            if fold:  # the first fold's notes stand for all
-                warnings.simplefilter("ignore", JaxnlpWarning)
-            model = train(*examples, sample_weight=weights[rest], seed=seed, **options)
-        found = model.classify(select(texts, held))
-        # A fold's training part may lack a rare label.
-        columns = [label_set.require(name) for name in model.labels]
-        probabilities[held[:, None], columns] = found.probabilities
-        decisions[held], known[held] = label_set.encode(found.labels)[0], found.known_ngrams
-        fold_parts = probabilities[held], decisions[held], known[held]
-        results.append(score(*fold_parts, select(labels, held), label_set))
-    return CrossValidation(score(probabilities, decisions, known, labels, label_set), results)
+    with shared_sizes():
+        for fold in range(folds):
+            held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
+            examples = select(texts, rest), select(labels, rest)
+            with warnings.catch_warnings():
+                if fold:  # the first fold's notes stand for all
+                    warnings.simplefilter("ignore", JaxnlpWarning)
+                model = train(*examples, sample_weight=weights[rest], seed=seed, **options)
+            found = model.classify(select(texts, held))
+            # A fold's training part may lack a rare label.
+            columns = [label_set.require(name) for name in model.labels]
+            probabilities[held[:, None], columns] = found.probabilities
+            decisions[held], known[held] = label_set.encode(found.labels)[0], found.known_ngrams
+            outputs = probabilities[held], decisions[held], known[held]
+            scores = score(*outputs, select(labels, held), label_set, select(texts, held))
+            results.append(replace(scores, threshold=model.label_set.threshold))
+    pooled = score(probabilities, decisions, known, labels, label_set, texts)
+    return CrossValidation(
+        pooled=replace(pooled, threshold=None),  # each fold had its own
+        folds=results,
+        labels=list(label_set.names),
+        predictions=label_set.decode(decisions),
+        probabilities=probabilities,
+        suspects=find_suspects(probabilities, decisions, labels, label_set),
+    )
 
 
 def _deal_into_folds(texts: list[str], classes: np.ndarray, folds: int, seed: int) -> np.ndarray:

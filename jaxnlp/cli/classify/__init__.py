@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from jaxnlp.cli.classify.training import cross_validate, train
+from jaxnlp.cli.classify.training import audit, cross_validate, train
 from jaxnlp.cli.classify.using import evaluate, explain, predict
 
 app = App(name="classify", help="Train a text classifier, and use it.")
@@ -10,4 +10,5 @@ app.command(train, sort_key=0)
 app.command(predict, sort_key=1)
 app.command(evaluate, sort_key=2)
 app.command(cross_validate, sort_key=3)
-app.command(explain, sort_key=4)
+app.command(audit, sort_key=4)
+app.command(explain, sort_key=5)

@@ -41,6 +41,10 @@ class Training:
     epochs: int | None = None
     seed: int = 0
 
+    def inputs(self) -> list[str | None]:
+        """Returns the files and folders, besides the data, that training may read."""
+        return [self.vectors]
+
     def arguments(self) -> dict[str, Any]:
         """Returns the keywords for `classify.train`."""
         from jaxnlp.classify.architectures import ARCHITECTURES

@@ -8,7 +8,9 @@ from jaxnlp.cli.classify.options import Training
 from jaxnlp.cli.inputs import ReadingLabels
 from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.cli.running import Running
-from jaxnlp.files import LabelledTexts, LabelOptions, read_labelled
+from jaxnlp.files import LabelledTexts
+
+ROWS_ON_SCREEN = 20
 
 
 def train(
@@ -32,14 +34,14 @@ def train(
     from jaxnlp.classify.tables.learning import train_table
 
     training = training or Training()
-    with (running or Running()).session(out, [*data, validation, training.vectors]) as session:
-        examples = _read_and_summarize(data, reading)
+    with (running or Running()).session(out, [*data, validation, *training.inputs()]) as session:
         trained = train_table(
-            examples,
+            data,
             reading,
             out=out,
             validation=validation,
             patience=patience,
+            on_read=_summarize,
             callbacks=session.callbacks,
             **training.arguments(),
             **session.options,
@@ -47,7 +49,7 @@ def train(
     if not session.is_first:
         return
     model, measure = trained.model, trained.measure
-    sizes = {"examples": len(examples.texts), "labels": len(model.labels)}
+    sizes = {"examples": len(trained.examples.texts), "labels": len(model.labels)}
     sizes["features"] = len(model.features)
     tell(f"Saved {out}: {', '.join(f'{size:,} {name}' for name, size in sizes.items())}")
     if json:
@@ -70,11 +72,17 @@ def cross_validate(
         data: Labelled texts.
         folds: How many parts to split them into.
     """
-    from jaxnlp import classify
+    from jaxnlp.classify.tables.auditing import audit_table
+    from jaxnlp.training import ProgressBar
 
-    examples = _read_and_summarize(data, reading)
-    arguments = (training or Training()).arguments()
-    result = classify.cross_validate(examples.texts, examples.labels, folds=folds, **arguments)
+    result = audit_table(
+        data,
+        reading,
+        folds=folds,
+        on_read=_summarize,
+        callbacks=[ProgressBar("Training a fold")],
+        **(training or Training()).arguments(),
+    ).cross_validation
     if json:
         by_fold = [fold.accuracy for fold in result.folds]
         show_json(result.pooled.to_dict() | {"fold_accuracies": by_fold})
@@ -82,8 +90,48 @@ def cross_validate(
         show(result)
 
 
-def _read_and_summarize(data: tuple[str, ...], options: LabelOptions | None) -> LabelledTexts:
-    examples = read_labelled(data, options)
+def audit(
+    *data: Annotated[str, Parameter(required=True)],
+    output: str | None = None,
+    top: int | None = None,
+    folds: int = 5,
+    json: Json = False,
+    training: Training | None = None,
+    reading: ReadingLabels = None,
+) -> None:
+    """List the rows whose label is probably wrong, the likeliest mistake first.
+
+    Args:
+        data: Labelled texts.
+        output: A .xlsx, .csv, .tsv or .jsonl file for the list, or - for standard output.
+        top: List only so many. By default a file or JSON gets all, and the screen the first 20.
+        folds: How many models to train; each row is judged by one that did not see it.
+    """
+    from jaxnlp.classify.tables.auditing import audit_table
+    from jaxnlp.files.writing import require_separate
+    from jaxnlp.training import ProgressBar
+
+    training = training or Training()
+    require_separate([output], training.inputs())
+    found = audit_table(
+        data,
+        reading,
+        output=output,
+        top=top,
+        folds=folds,
+        on_read=_summarize,
+        callbacks=[ProgressBar("Training a fold")],
+        **training.arguments(),
+    )
+    tell(found.summary())
+    if output and output != "-":
+        tell(f"Wrote {output}")
+    if json and output != "-":
+        show_json(found.rows(top))
+    elif not output and found.suspects:
+        show(found.table(top or ROWS_ON_SCREEN))
+
+
+def _summarize(examples: LabelledTexts) -> None:
     for line in examples.summary().split("\n"):
         tell(line)
-    return examples

@@ -60,6 +60,7 @@ def evaluate(
     model: str,
     /,
     *data: Annotated[str, Parameter(required=True)],
+    precision: float | None = None,
     report: str | None = None,
     json: Json = False,
     reading: ReadingLabels = None,
@@ -69,17 +70,23 @@ def evaluate(
     Args:
         model: A saved model.
         data: Labelled texts that it was not trained on.
-        report: An .html file to write, with charts, n-grams and the most confident mistakes.
+        precision: Find the threshold that reaches this precision on new texts, such as 0.95.
+        report: An .html file to write, with the weakest labels, their mistakes and charts.
     """
+    from jaxnlp.classify.evaluation.coverage import require_share
     from jaxnlp.classify.tables.learning import evaluate_table
 
+    if precision is not None:
+        require_share("--precision", precision)
     scores = evaluate_table(model, data, reading, report=report)
     if report:
         tell(f"Wrote {report}")
     if json:
-        show_json(scores.to_dict())
-    else:
-        show(scores)
+        show_json(scores.to_dict(precision))
+        return
+    show(scores)
+    if precision is not None:
+        show(f"\n{scores.describe_threshold(precision)}")
 
 
 def explain(
@@ -99,7 +106,7 @@ def explain(
         model: A saved model.
         text: The text, or - for standard input.
         label: The label to explain; the likeliest by default.
-        top: How many n-grams to list.
+        top: How many words or n-grams to list.
         tfidf: Labelled texts; lists each label's n-grams of highest mean TF-IDF in them.
     """
     from jaxnlp import classify

@@ -36,7 +36,12 @@ def read_delimited(
         separator = usual_separator
     lossless_format = None if layout.titles else "tsv" if separator == "\t" else "csv"
     return layout.table(
-        source.name, lambda: grid, "line", separator=separator, lossless_format=lossless_format
+        source.name,
+        lambda: grid,
+        "line",
+        separator=separator,
+        first_row=layout.first_line + (layout.header is not None),
+        lossless_format=lossless_format,
     )
 
 

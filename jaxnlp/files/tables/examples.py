@@ -31,6 +31,8 @@ class Source:
         unit: What `numbers` count: "line", "row" or "record"; or "file", in a folder.
         numbers: One for each example, from 1.
         skipped: How many rows were left out, by reason.
+        spreadsheet_rows: For CSV or TSV, the row in which a spreadsheet shows each example. Below
+            a text with a line break, it differs from the line.
     """
 
     name: str
@@ -40,6 +42,7 @@ class Source:
     unit: str
     numbers: list[int | str]
     skipped: dict[str, int]
+    spreadsheet_rows: list[int] | None = None
 
     def __str__(self) -> str:
         encoding = "" if self.encoding in (None, "utf-8") else f" ({self.encoding})"
@@ -71,11 +74,36 @@ class LabelledTexts(_Pair):
 
     def place(self, index: int) -> Place:
         """Returns the file and the row of the example with this index, which counts from 0."""
-        rest = index
+        source, within = self._source_of(index)
+        return Place(source.name, source.unit, source.numbers[within])
+
+    def locate(self, index: int) -> dict[str, int | str]:
+        """Returns what finds an example in its file, such as `{"row": 7, "line": 9}`.
+
+        If several files were read, "source" comes first and names the file.
+        """
+        source, within = self._source_of(index)
+        found: dict[str, int | str] = {"source": source.name} if len(self.sources) > 1 else {}
+        if source.spreadsheet_rows is not None:
+            found["row"] = source.spreadsheet_rows[within]
+        return found | {source.unit: source.numbers[within]}
+
+    def describe_place(self, index: int) -> str:
+        """Returns `locate` in words, such as "row 7, line 9"; only "row 7" where they agree."""
+        found = self.locate(index)
+        if "line" in found and found["line"] == found.get("row"):
+            del found["line"]
+        words = (
+            str(v) if unit in ("source", "file") else f"{unit} {v}" for unit, v in found.items()
+        )
+        return ", ".join(words)
+
+    def _source_of(self, index: int) -> tuple[Source, int]:
+        within = index
         for source in self.sources:
-            if 0 <= rest < len(source.numbers):
-                return Place(source.name, source.unit, source.numbers[rest])
-            rest -= len(source.numbers)
+            if 0 <= within < len(source.numbers):
+                return source, within
+            within -= len(source.numbers)
         raise IndexError(f"example {index} was not read from a file")
 
     def summary(self) -> str:

@@ -108,6 +108,7 @@ class _File:
     text_columns: list[str]
     label_columns: list[str]
     numbers: list[int | str] = field(default_factory=list)
+    ordinals: list[int] = field(default_factory=list)  # among all the rows, from 0
     texts: list[str] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -128,7 +129,7 @@ class _File:
         flags = len(labels) > 1 and are_flags([v for name in labels for v in table.sample(name)])
         answers = set() if "answer" in (*texts, *labels) else set(table.sample("answer"))
         is_judged = bool(answers) and answers <= {"accept", *_REFUSALS}
-        for number, cells, fault, filler in table.every_row():
+        for ordinal, (number, cells, fault, filler) in enumerate(table.every_row()):
             if filler:
                 self.skipped[filler] += 1
             elif fault:
@@ -140,6 +141,7 @@ class _File:
                 self.bad.append((number, "without a text", f"no text in {some_of(texts)}"))
             else:
                 self.numbers.append(number)
+                self.ordinals.append(ordinal)
                 self.texts.append(text)
                 if len(labels) > 1:
                     self.cells.append(label_cells({n: value_at(cells, n) for n in labels}, flags))
@@ -173,6 +175,7 @@ class _File:
                 keep[index] = False
                 self.bad.append((self.numbers[index], reason, cause))
             self.numbers = list(compress(self.numbers, keep))
+            self.ordinals = list(compress(self.ordinals, keep))
             self.texts = list(compress(self.texts, keep))
             self.cells = list(compress(self.cells, keep))
         name, unit, bad = self.table.name, self.table.unit, sorted(self.bad)
@@ -230,9 +233,11 @@ class _File:
     def source(self) -> Source:
         """Returns the record of what was read."""
         table, columns = self.table, (self.text_columns, self.label_columns)
-        return Source(
-            table.name, table.encoding, *columns, table.unit, self.numbers, dict(self.skipped)
-        )
+        rows = None
+        if table.first_row is not None:
+            rows = [table.first_row + ordinal for ordinal in self.ordinals]
+        skipped = dict(self.skipped)
+        return Source(table.name, table.encoding, *columns, table.unit, self.numbers, skipped, rows)
 
 
 def _refuse_annotation_export(table: Table) -> None:

@@ -39,6 +39,7 @@ class Table:
         header: True if the file names its columns, False if they are numbered, and None if
             the format fixes them.
         titles: How many rows above the header were passed over.
+        first_row: In CSV or TSV, the row in which a spreadsheet shows the first of `every_row`.
         encoding: That of a text file.
         lossless_format: The output format in which the rows hold all that the file does, if any.
     """
@@ -50,6 +51,7 @@ class Table:
     separator: str | None = None
     header: bool | None = None
     titles: int = 0
+    first_row: int | None = None
     encoding: str | None = None
     lossless_format: str | None = None
 
