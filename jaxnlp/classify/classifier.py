@@ -14,7 +14,13 @@ from jaxnlp.classify.evaluation import explanations
 from jaxnlp.classify.evaluation.explanations import Contribution, Explanation
 from jaxnlp.classify.evaluation.report import NGRAMS, Report, make_report
 from jaxnlp.classify.evaluation.scores import Evaluation, score
-from jaxnlp.classify.features import transform
+from jaxnlp.classify.features import (
+    NgramsAndVectors,
+    count_known,
+    ngrams_of,
+    transform,
+    transform_by_chunk,
+)
 from jaxnlp.classify.labels import Label, LabelSet, as_examples
 from jaxnlp.classify.record import TrainingRecord
 from jaxnlp.errors import JaxnlpError, notify
@@ -33,7 +39,8 @@ class Predictions:
     Attributes:
         labels: A label for each text, or a list for each.
         probabilities: [texts, classes].
-        known_ngrams: How many features each text has, [texts]. With none, its label is a guess.
+        known_ngrams: How many features each text has, [texts]; a sentence vector counts as one.
+            With none, its label is a guess.
     """
 
     labels: list[Any]
@@ -68,10 +75,14 @@ class Classifier:
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __repr__(self) -> str:
-        features = type(self.features).__name__
-        if isinstance(self.features, Tfidf):
-            features = f"{len(self.features):,} features"
-        return f"<Classifier {self.architecture}, {len(self.label_set)} labels, {features}>"
+        return f"<Classifier {self.architecture}, {len(self.label_set)} labels, {self._inputs()}>"
+
+    def _inputs(self) -> str:
+        ngrams = ngrams_of(self.features)
+        inputs = f"{len(ngrams):,} features" if isinstance(ngrams, Tfidf) else type(ngrams).__name__
+        if isinstance(self.features, NgramsAndVectors):
+            inputs += f" and the vectors of {self.features.encoder.checkpoint.name}"
+        return inputs
 
     @property
     def labels(self) -> list[Label]:
@@ -98,15 +109,16 @@ class Classifier:
         if not chunks[0]:
             return np.zeros((0, len(self.label_set)), np.float32), np.zeros(0, int)
         copies = self._copies_for_many_texts if len(chunks) > 1 else []
+        rows_of_chunk = transform_by_chunk(self.features, chunks)
 
         def run(number: int) -> tuple[np.ndarray, np.ndarray]:
-            rows = transform(self.features, chunks[number], is_chunk=True)
+            rows = rows_of_chunk(number)
             if copies:
                 params = copies[number % len(copies)]
                 logits = inference.logits_on_device(self.architecture, params, rows)
             else:
                 logits = inference.logits_of(self.architecture, self.params, rows)
-            return logits[:, : len(self.label_set)], rows.indptr[1:] - rows.indptr[:-1]
+            return logits[:, : len(self.label_set)], count_known(self.features, rows)
 
         logits, known = zip(*in_threads(run, range(len(chunks))), strict=True)
         return np.concatenate(logits), np.concatenate(known)
@@ -152,7 +164,7 @@ class Classifier:
     def report(self, texts: Iterable[str], labels: Iterable[Any]) -> Report:
         """Returns a page of the scores, charts, strongest n-grams and most confident mistakes."""
         texts, labels = as_examples(texts, labels)
-        architecture, tfidf = self._built_in("a report")
+        architecture, _ = self._built_in("a report")
         logits, known = self.logits(texts)
         return make_report(
             *self._decide(logits),
@@ -160,7 +172,7 @@ class Classifier:
             labels,
             self.label_set,
             explain=lambda i, label, top: self.explain(texts[i], label=label, top=top),
-            model=f"{architecture.name} model, {len(tfidf):,} features",
+            model=f"{architecture.name} model, {self._inputs()}",
             training=self.training,
             ngrams=self.top_ngrams(NGRAMS),
         )
@@ -209,17 +221,17 @@ class Classifier:
         return {name: self.top_tfidf(groups[name], top) for name in sorted(groups, key=str)}
 
     def save(self, folder: PathLike) -> None:
-        """Writes a model folder, whole or not at all.
+        """Writes a model folder, whole or not at all. It includes any encoder, so it works offline.
 
         A folder holds no code, so a classifier with a featurizer, model or labels of your own is
         refused. `pickle` keeps such a one, for programs that can import those classes.
         """
         advice = "; a model folder holds no code, so keep this classifier with pickle"
-        architecture, tfidf = self._built_in("saving", advice)
+        architecture, _ = self._built_in("saving", advice)
         if type(self.label_set) is not LabelSet:
             raise JaxnlpError(f"saving needs a plain LabelSet{advice}")
-        parts = architecture, self.params, tfidf, self.label_set, self.training, self.reading
-        storage.save(folder, *parts)
+        parts = self.params, self.features, self.label_set, self.training, self.reading
+        storage.save(folder, architecture, *parts)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Classifier":
@@ -228,7 +240,8 @@ class Classifier:
         return cls(architecture, inference.on_device(params), *rest)
 
     def _built_in(self, job: str, advice: str = "") -> tuple[Layered, Tfidf]:
-        """Returns the model and the featurizer, for a job that must know their insides."""
-        if isinstance(self.architecture, Layered) and isinstance(self.features, Tfidf):
-            return self.architecture, self.features
+        """Returns the model and the n-grams, for a job that must know their insides."""
+        ngrams = ngrams_of(self.features)
+        if isinstance(self.architecture, Layered) and isinstance(ngrams, Tfidf):
+            return self.architecture, ngrams
         raise JaxnlpError(f"{job} needs a built-in model and featurizer{advice}")

@@ -1,6 +1,6 @@
 """A scikit-learn estimator, for `Pipeline`, `cross_val_score` and `GridSearchCV`."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from jaxnlp.classify.features import FeatureChoice
 from jaxnlp.classify.labels import ClassWeight
 from jaxnlp.classify.training.train import train
 from jaxnlp.errors import JaxnlpError
+from jaxnlp.files.streams import PathLike
+
+if TYPE_CHECKING:
+    from jaxnlp.encoders import SentenceEncoder
 
 
 def _column(texts: Any) -> Any:
@@ -39,6 +43,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         model: str | Model = "logistic",
         *,
         features: FeatureChoice = None,
+        encoder: "PathLike | SentenceEncoder | None" = None,
+        fine_tune: bool = False,
         class_weight: ClassWeight = None,
         calibrate: bool = True,
         epochs: int | None = None,
@@ -47,6 +53,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.features = features
+        self.encoder = encoder
+        self.fine_tune = fine_tune
         self.class_weight = class_weight
         self.calibrate = calibrate
         self.epochs = epochs

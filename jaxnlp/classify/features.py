@@ -1,20 +1,27 @@
-"""The featurizer of a classifier: n-grams that suit the texts, or a user's own."""
+"""A classifier's featurizer: n-grams that suit the texts or a user's own, and sentence vectors."""
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from jaxnlp.classify import recipe
 from jaxnlp.classify.architectures import Architecture, Bag, Layered
+from jaxnlp.classify.sentence_vectors import SentenceVectors, side_by_side
 from jaxnlp.errors import JaxnlpError, notify, some_of
 from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
+from jaxnlp.text.inputs import as_texts
 from jaxnlp.text.tokens import tokenize
 from jaxnlp.text.unicode import normalize, unspaced_shares
 from jaxnlp.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from jaxnlp.encoders import SentenceEncoder
 
 
 @runtime_checkable
@@ -46,6 +53,37 @@ class WordVectors(Protocol):
 
 
 FeatureChoice: TypeAlias = TfidfConfig | Mapping[str, Any] | Featurizer | None
+
+
+@dataclass(frozen=True, eq=False)
+class NgramsAndVectors:
+    """The features of a classifier with an encoder: a text's n-grams, and then its vector.
+
+    Attributes:
+        ngrams: The fitted `Tfidf`, or a featurizer of your own. It fills the first columns.
+        vectors: What fills the last `encoder.width` columns.
+    """
+
+    ngrams: Any
+    vectors: SentenceVectors
+
+    def __len__(self) -> int:
+        return len(self.ngrams) + self.encoder.width
+
+    @property
+    def encoder(self) -> "SentenceEncoder":
+        """The sentence encoder, which is the tuned one after `fine_tune=True`."""
+        return self.vectors.encoder
+
+    def transform(self, texts: Iterable[str] | str) -> csr_array:
+        """Returns the rows [texts, features]."""
+        texts = as_texts(texts)
+        return side_by_side(transform(self.ngrams, texts), self.vectors.transform(texts))
+
+
+def ngrams_of(features: Any) -> Any:
+    """Returns a fitted featurizer without its sentence vectors, if it has any."""
+    return features.ngrams if isinstance(features, NgramsAndVectors) else features
 
 
 class PretrainedRows(NamedTuple):
@@ -95,13 +133,34 @@ def learn_features(
     return featurizer, _as_rows(featurizer.fit_transform(texts), len(texts))
 
 
-def transform(features: Any, texts: Sequence[str], *, is_chunk: bool = False) -> csr_array:
-    """Returns a fitted featurizer's rows [texts, features]. A chunk is one thread's work."""
-    if isinstance(features, Tfidf):
-        if is_chunk:
-            return features.rows_of_chunk(texts).as_matrix(len(features))
+def transform(features: Any, texts: Sequence[str]) -> csr_array:
+    """Returns a fitted featurizer's rows [texts, features]."""
+    if isinstance(features, Tfidf | NgramsAndVectors):
         return features.transform(texts)
     return _as_rows(features.transform(list(texts)), len(texts))
+
+
+def transform_by_chunk(
+    features: Any, chunks: Sequence[Sequence[str]]
+) -> Callable[[int], csr_array]:
+    """Returns a function from a chunk's number to its rows, for several threads to call."""
+    if isinstance(features, NgramsAndVectors):
+        # The encoder keeps every core busy by itself, so it takes all the texts at once.
+        vectors = features.vectors.transform(list(chain.from_iterable(chunks)))
+        parts = np.split(vectors, np.cumsum(list(map(len, chunks))))
+        ngram_rows = transform_by_chunk(features.ngrams, chunks)
+        return lambda number: side_by_side(ngram_rows(number), parts[number])
+    if isinstance(features, Tfidf):
+        return lambda number: features.rows_of_chunk(chunks[number]).as_matrix(len(features))
+    return lambda number: transform(features, chunks[number])
+
+
+def count_known(features: Any, rows: csr_array) -> np.ndarray:
+    """Returns how many features each row has. A sentence vector counts as one."""
+    if not isinstance(features, NgramsAndVectors):
+        return rows.indptr[1:] - rows.indptr[:-1]
+    ngrams = np.diff(rows[:, : -features.encoder.width].indptr)
+    return ngrams + (np.diff(rows.indptr) > ngrams)
 
 
 def _as_rows(found: Any, texts: int) -> csr_array:
@@ -142,7 +201,7 @@ def as_if_unseen(features: Any, matrix: csr_array, is_held: np.ndarray) -> csr_a
     return rows
 
 
-def with_vectors(tfidf: Any, vectors: WordVectors) -> tuple[Tfidf, PretrainedRows]:
+def with_word_vectors(tfidf: Any, vectors: WordVectors) -> tuple[Tfidf, PretrainedRows]:
     """Returns features that also know the vectors' words, and the rows that have a vector."""
     if not (isinstance(tfidf, Tfidf) and tfidf.config.words and tfidf.config.words.smallest == 1):
         raise JaxnlpError("word vectors need single words among the features")

@@ -114,7 +114,8 @@ class LabelSet:
         found = cls(tuple(sorted(names)), 0.5 if is_multiple else None)
         if alike := [name for name in found.names if _loosely(name) not in found._loose_ids]:
             notify(
-                f"labels that differ only in case, spaces or a final .0 are kept apart: {some_of(alike)}"
+                "labels that differ only in case, spaces or a final .0 are kept apart: "
+                f"{some_of(alike)}"
             )
         return found
 

@@ -20,6 +20,11 @@ MOST_VECTORS_ADDED = 200_000  # the commonest words of pretrained vectors; the r
 # A text past both limits would crowd the others out of the vocabulary and pad every batch.
 HUGE_TEXT, HUGE_TIMES_MEDIAN = 100_000, 200
 
+# Sentence vectors.
+VECTOR_LENGTH = 1.0  # their mean length beside n-grams of length 1
+FEW_EXAMPLES, GOOD_SCORE = 50, 0.9  # with fewer for each label and a lower score, advise an encoder
+MOST_UNTUNED_SHARE = 0.15  # if more texts are held out, the encoder is tuned again, on them all
+
 # Steps. Stopping after a few epochs does the work of a weight penalty.
 BATCH_SIZE = 192  # larger batches are hardly faster, and learn less in an epoch
 SMALLEST_BATCH, FEWEST_BATCHES = 8, 16  # a small set gets smaller batches...

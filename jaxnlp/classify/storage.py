@@ -1,14 +1,18 @@
 """A classifier's folder; docs/formats.md describes it."""
 
 import dataclasses
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import jax
 
 from jaxnlp.classify.architectures import ARCHITECTURES, Layered
+from jaxnlp.classify.features import NgramsAndVectors, ngrams_of
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.record import Calibration, TrainingRecord
+from jaxnlp.classify.sentence_vectors import SentenceVectors
+from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.model_folder import load_model, save_model
 from jaxnlp.files.stored.tensors import read_float32, take_tensor
 from jaxnlp.files.streams import PathLike
@@ -18,22 +22,24 @@ from jaxnlp.text.vocabulary import Vocabulary
 
 KIND = "classifier"
 VOCABULARY, WEIGHTS, TRAINING = "vocabulary.json", "weights.safetensors", "training.json"
+ENCODER = "encoder"  # the subfolder
 
 
 def save(
     folder: PathLike,
     architecture: Layered,
     params: Any,
-    tfidf: Tfidf,
+    features: Tfidf | NgramsAndVectors,
     labels: LabelSet,
     training: TrainingRecord,
     reading: dict[str, Any],
 ) -> None:
     """Writes the parts of a classifier as a model folder."""
+    tfidf = ngrams_of(features)
     tensors = {"idf": tfidf.idf}
     for i, layer in enumerate(jax.device_get(list(architecture.layers(params)))):
         tensors |= {f"layers.{i}.weight": layer.weight, f"layers.{i}.bias": layer.bias}
-    settings = {
+    settings: dict[str, Any] = {
         "model": {"name": architecture.name, **vars(architecture)},
         "features": dataclasses.asdict(tfidf.config),
         "labels": labels.names,
@@ -47,12 +53,17 @@ def save(
         WEIGHTS: tensors,
         TRAINING: dataclasses.asdict(training),
     }
+    if isinstance(features, NgramsAndVectors):
+        encoder, vectors = features.encoder, features.vectors
+        settings["encoder"] = {"name": encoder.checkpoint.name, "scale": vectors.scale}
+        tensors["center"] = vectors.center
+        files |= {f"{ENCODER}/{name}": content for name, content in encoder.files().items()}
     save_model(folder, KIND, settings, files)
 
 
 def load(
     folder: PathLike,
-) -> tuple[Layered, Any, Tfidf, LabelSet, TrainingRecord, dict[str, Any]]:
+) -> tuple[Layered, Any, Tfidf | NgramsAndVectors, LabelSet, TrainingRecord, dict[str, Any]]:
     """Reads a model folder, and returns the parts in the order that `save` takes them."""
     with load_model(folder, KIND) as stored:
         options = dict(stored.settings["model"])
@@ -63,24 +74,37 @@ def load(
         vocabularies = tuple(
             Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
         )
-        features = sum(map(len, vocabularies))
 
         def tensor(name: str, *shape: int) -> Any:
             # A copy: the folder may be replaced while the model is in use.
             return read_float32(take_tensor(tensors, name, shape))
 
+        features: Tfidf | NgramsAndVectors
+        features = Tfidf(config, vocabularies, tensor("idf", sum(map(len, vocabularies))))
+        if "encoder" in stored.settings:
+            features = NgramsAndVectors(features, _sentence_vectors(stored, tensor))
+        sizes = len(features), *architecture.widths(len(labels))
         layers = [
             Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
-            for i, shape in enumerate(pairwise((features, *architecture.widths(len(labels)))))
+            for i, shape in enumerate(pairwise(sizes))
         ]
-        tfidf = Tfidf(config, vocabularies, tensor("idf", features))
         if tensors:
             raise ValueError(f"the weights hold arrays that the model has no use for: {[*tensors]}")
         fields = stored.json(TRAINING)
         held_out = fields["held_out"] and Calibration(**fields["held_out"])
         training = TrainingRecord(**fields | {"held_out": held_out})
         reading = dict(stored.settings.get("reading", {}))
-    return architecture, architecture.from_layers(layers), tfidf, labels, training, reading
+    return architecture, architecture.from_layers(layers), features, labels, training, reading
+
+
+def _sentence_vectors(stored: Folder, tensor: Callable[..., Any]) -> SentenceVectors:
+    from jaxnlp.encoders.sentences import read_encoder_folder
+
+    name, scale = stored.settings["encoder"]["name"], stored.settings["encoder"]["scale"]
+    if not 0 < scale < float("inf"):
+        raise ValueError(f"the vectors' scale {scale} is out of range")
+    encoder = read_encoder_folder(stored.under(ENCODER), str(name))
+    return SentenceVectors(encoder, tensor("center", encoder.width), scale)
 
 
 def _label_set(settings: dict[str, Any]) -> LabelSet:

@@ -21,7 +21,6 @@ from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.record import Calibration
 from jaxnlp.classify.training.batches import Batches
 from jaxnlp.classify.training.splits import Examples
-from jaxnlp.errors import notify, option, some_of
 from jaxnlp.models import losses
 from jaxnlp.training import Callback, Result, TrainState, Validation
 
@@ -93,24 +92,6 @@ def _fit_scale_and_noise(
     for step in _LOG_SCALE_STEPS:
         best = min((best, best - step, best + step), key=cost_and_noise)
     return math.exp(best), cost_and_noise(best)[1]
-
-
-def notify_of_lost_labels(training: Examples, held_out: Examples, decisions: np.ndarray) -> None:
-    """Warns if the held-out examples of rare labels are mostly missed, unlike the others."""
-    labels = training.label_set
-    counts, truth = labels.count(training.labels), held_out.labels
-    is_hit = truth & decisions if labels.is_multiple else truth[truth == decisions]
-    hits, tried = labels.count(is_hit), labels.count(truth)
-    is_rare = counts < recipe.RARE_SHARE * counts.max()
-    found, rare = hits[is_rare].sum(), tried[is_rare].sum()
-    usual_recall = hits[~is_rare].sum() / max(1, tried[~is_rare].sum())
-    if rare >= recipe.FEWEST_RARE_EXAMPLES and found < rare * usual_recall / 2:
-        lost = [labels.names[i] for i in np.flatnonzero(is_rare & (hits < tried / 2))]
-        notify(
-            f"rare labels are being lost: {found:,.0f} of their {rare:,.0f} held-out examples were "
-            f"recognised ({some_of(lost)}); {option('class_weight', 'balanced')} weighs every "
-            "label alike"
-        )
 
 
 def validation_scores(

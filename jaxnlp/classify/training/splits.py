@@ -94,6 +94,11 @@ class Split(NamedTuple):
     is_scored: np.ndarray  # [training] one of each group of copies among those
     validation: Examples | None  # never trained on
 
+    def with_none_held(self) -> "Split":
+        """Returns the same examples, all trained on from the start."""
+        nothing = np.zeros_like(self.is_held)
+        return self._replace(is_held=nothing, is_scored=nothing)
+
 
 def split_examples(
     examples: Examples, validation: ValidationData, hold_out: bool, seed: int

@@ -1,42 +1,37 @@
 """`classify.train`: strings to features, features through `fit`, and then calibration."""
 
-import dataclasses
-import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 import optax
 from jax.sharding import Mesh
 
 from jaxnlp.classify import recipe
-from jaxnlp.classify.architectures import Architecture, Layered, Model, OwnModel, as_architecture
+from jaxnlp.classify.architectures import Architecture, Model, as_architecture
 from jaxnlp.classify.classifier import Classifier
 from jaxnlp.classify.features import (
     FeatureChoice,
-    PretrainedRows,
+    NgramsAndVectors,
     WordVectors,
     as_if_unseen,
     learn_features,
     transform,
-    with_vectors,
+    with_word_vectors,
 )
-from jaxnlp.classify.labels import ClassWeight, LabelSet
+from jaxnlp.classify.labels import ClassWeight
 from jaxnlp.classify.record import TrainingRecord
-from jaxnlp.classify.training.batches import NO_FEATURE, Batches
-from jaxnlp.classify.training.calibration import HeldOut, notify_of_lost_labels, validation_scores
-from jaxnlp.classify.training.splits import Examples, ValidationData, split_examples
+from jaxnlp.classify.sentence_vectors import SentenceVectors, side_by_side
+from jaxnlp.classify.training.advice import notify_of_few_examples, notify_of_lost_labels
+from jaxnlp.classify.training.fitting import Featurized, FitOptions, finished, fit_model
+from jaxnlp.classify.training.splits import Examples, Split, ValidationData, split_examples
 from jaxnlp.devices import require_not_forked
-from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.text import Tfidf
-from jaxnlp.text.arrays import round_up
-from jaxnlp.text.vocabulary import fingerprint
-from jaxnlp.training import Callback, Table, fit
-from jaxnlp.trees import checksum
+from jaxnlp.errors import JaxnlpError, option
+from jaxnlp.files.streams import PathLike
+from jaxnlp.training import Callback
 
-_NEVER = -20.0  # the bias of a padding class, which leaves it no probability to speak of
+if TYPE_CHECKING:
+    from jaxnlp.encoders import SentenceEncoder
 
 
 def train(
@@ -45,6 +40,8 @@ def train(
     *,
     model: str | Model = "logistic",
     features: FeatureChoice = None,
+    encoder: "PathLike | SentenceEncoder | None" = None,
+    fine_tune: bool = False,
     vectors: WordVectors | None = None,
     class_weight: ClassWeight = None,
     sample_weight: Iterable[float] | None = None,
@@ -68,6 +65,10 @@ def train(
             or a `Model` of your own.
         features: A `TfidfConfig`, a dict of changes to the default one, or a `Featurizer` of your
             own. By default words and word pairs, with character n-grams for short texts.
+        encoder: A pretrained sentence encoder, whose vectors go beside the n-grams: a name on the
+            Hugging Face hub, a folder, a loaded one, or "auto" to choose by the texts' language.
+        fine_tune: Whether to tune a copy of the encoder on the labels first. That is slower, and
+            usually more accurate. No score or calibration comes from a text that it was tuned on.
         vectors: Word vectors from `jaxnlp.embed`, for a bag model to start from.
         class_weight: "balanced", or a weight for some of the labels.
         sample_weight: A weight for each text, of which only the ratios count. Zero leaves it out.
@@ -79,7 +80,8 @@ def train(
         batch_size: The mean number of texts in a microbatch.
         optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
         seed: For the split, the order, the first weights and dropout.
-        callbacks: As for `fit`. They see parameters padded with unused rows and classes.
+        callbacks: As for `fit`. They see the model's run and not the encoder's, with parameters
+            that are padded with unused rows and classes.
         microbatches: As for `fit`.
         compute_dtype: As for `fit`.
         mesh: As for `fit`.
@@ -91,141 +93,88 @@ def train(
     require_not_forked()
     if not isinstance(vectors, WordVectors | None):
         raise JaxnlpError(f"vectors must come from jaxnlp.embed; got {type(vectors).__name__}")
+    if fine_tune and encoder is None:
+        raise JaxnlpError(
+            f"{option('fine_tune', True)} needs {option('encoder', 'auto')} or a name"
+        )
     architecture = as_architecture(model, None if vectors is None else vectors.matrix.shape[1])
-    for name, count in (("epochs", epochs), ("batch_size", batch_size)):
-        require_count(name, 1 if count is None else count)
-    require_count("microbatches", microbatches)
+    options = FitOptions(epochs, batch_size, optimizer, seed, microbatches, compute_dtype, mesh)
 
-    # Strings to features. With a single epoch, held-out texts would have no later one to join.
     given = Examples.checked(texts, labels, sample_weight, class_weight)
+    # With a single epoch, held-out texts would have no later one to join.
     split = split_examples(given, validation, calibrate and epochs != 1, seed)
-    examples, is_held = split.training, split.is_held
-    featurizer, matrix = learn_features(
-        features, examples.texts, examples.labels_once(~is_held), architecture
-    )
-    pretrained = None
-    if vectors is not None:
-        featurizer, pretrained = with_vectors(featurizer, vectors)
-        matrix = transform(featurizer, examples.texts)
+    if encoder is not None:
+        from jaxnlp.encoders.sentences import as_encoder  # slow to import
 
-    # Features to batches.
-    label_set, feature_count = examples.label_set, matrix.shape[1]
-    outputs = architecture.padded_classes(len(label_set))
-    usual_size = np.clip(
-        len(examples) // recipe.FEWEST_BATCHES, recipe.SMALLEST_BATCH, recipe.BATCH_SIZE
-    )
-    size = batch_size or max(1, usual_size // microbatches)
-    is_penalised = bool(getattr(architecture, "l2", 0))
-    batches = Batches(matrix, examples.targets(outputs), examples.weights, size, is_penalised)
-    batches.describe = partial(_describe, architecture, featurizer, given, is_held)
-    steps_per_epoch = math.ceil(len(batches) / microbatches)
-    epochs = epochs or max(recipe.FEWEST_EPOCHS, math.ceil(recipe.FEWEST_STEPS / steps_per_epoch))
+        encoder = as_encoder(encoder, given.texts)
 
-    held_out = None
-    if is_held.any():
-        early_epochs = epochs - math.ceil(epochs * recipe.JOINING_SHARE)
-        batches.hold_back(is_held, early_epochs)
-        rows = matrix[is_held] if pretrained else as_if_unseen(featurizer, matrix, is_held)
-        scored, rows = examples[np.flatnonzero(split.is_scored)], rows[split.is_scored[is_held]]
-        held_out = HeldOut(architecture, scored, rows, step=early_epochs * steps_per_epoch)
-    elif split.validation:
-        rows = transform(featurizer, split.validation.texts)
-        held_out = HeldOut(architecture, split.validation, rows, step=None)
-        callbacks = [validation_scores(architecture, split.validation, rows, mesh), *callbacks]
-    del matrix
+    def featurize(split: Split) -> Featurized:
+        found = _with_ngrams(split, features, vectors, architecture)
+        if encoder is None:
+            return found
+        chosen = _tuned(encoder, split, options) if fine_tune else encoder
+        return _with_sentence_vectors(found, split, chosen)
 
-    loss, default_optimizer = _loss_and_optimizer(architecture, outputs, epochs * steps_per_epoch)
-    tables = []
-    # A lone batch touches every row, and a dense step allows optimizers such as L-BFGS.
-    if architecture.table is not None and steps_per_epoch > 1:
-        verify = optimizer is not None or isinstance(architecture, OwnModel)
-        tables = [Table(architecture.table, "0.features", NO_FEATURE, distinct=True, verify=verify)]
-    result = fit(
-        loss,
-        _first_params(architecture, feature_count, outputs, examples, pretrained, seed),
-        optimizer or default_optimizer,
-        batches,
-        epochs=epochs,
-        key=seed,
-        callbacks=[*callbacks, held_out] if held_out else callbacks,
-        microbatches=microbatches,
-        steps_per_dispatch=recipe.STEPS_PER_DISPATCH,
-        reduction="sum",
-        tables=tables,
-        compute_dtype=compute_dtype,
-        mesh=mesh,
-    )
+    if fine_tune and split.is_held.mean() > recipe.MOST_UNTUNED_SHARE:
+        # The encoder cannot spare so many texts. So a first model only supplies the calibration.
+        _, held_out = fit_model(architecture, split, featurize(split), options)
+        inputs = featurize(split := split.with_none_held())
+        result, _ = fit_model(architecture, split, inputs, options, callbacks)
+    else:
+        inputs = featurize(split)
+        result, held_out = fit_model(architecture, split, inputs, options, callbacks)
 
+    label_set = given.label_set
     calibration = held_out.calibration() if held_out else None
     if calibration and calibrate:
         label_set = calibration.applied_to(label_set)
     if held_out and class_weight is None:
-        notify_of_lost_labels(examples, held_out.examples, label_set.decide(held_out.logits))
-    params, label_set = _finished(architecture, result.params, feature_count, label_set)
-    record = TrainingRecord.of(result, len(examples), calibration)
-    return Classifier(architecture, params, featurizer, label_set, record)
+        notify_of_lost_labels(split.training, held_out.examples, label_set.decide(held_out.logits))
+    if encoder is None and features is None:
+        notify_of_few_examples(given, calibration)
+    params, label_set = finished(architecture, result.params, inputs.rows.shape[1], label_set)
+    record = TrainingRecord.of(result, len(split.training), calibration)
+    return Classifier(architecture, params, inputs.featurizer, label_set, record)
 
 
-@lru_cache(maxsize=16)
-def _loss_and_optimizer(
-    architecture: Architecture, outputs: int, steps: int
-) -> tuple[Callable[..., jax.Array], optax.GradientTransformation]:
-    """Returns the same two objects for equal arguments, so that `fit` reuses its compiled step."""
-    return architecture.loss, architecture.optimizer(outputs, steps)
+def _with_ngrams(
+    split: Split, choice: FeatureChoice, vectors: WordVectors | None, architecture: Architecture
+) -> Featurized:
+    """Fits the featurizer, which sees no held-out text's label, and applies it to the examples."""
+    texts, labels = split.training.texts, split.training.labels_once(~split.is_held)
+    featurizer, rows = learn_features(choice, texts, labels, architecture)
+    pretrained = None
+    if vectors is not None:
+        featurizer, pretrained = with_word_vectors(featurizer, vectors)
+        rows = transform(featurizer, texts)
+    if split.validation:
+        unseen_rows = transform(featurizer, split.validation.texts)
+    elif pretrained:  # whose vocabulary hardly depends on the texts
+        unseen_rows = rows[split.is_scored]
+    else:
+        unseen_rows = as_if_unseen(featurizer, rows, split.is_held)[split.is_scored[split.is_held]]
+    return Featurized(featurizer, rows, unseen_rows, pretrained)
 
 
-def _first_params(
-    architecture: Architecture,
-    features: int,
-    outputs: int,
-    examples: Examples,
-    pretrained: PretrainedRows | None,
-    seed: int,
-) -> Any:
-    """Returns the model's `init`. A built-in one gets unused rows, so that shapes recur."""
-    # Unlike jax.random.key, this compiles nothing.
-    bits = np.random.SeedSequence(seed).generate_state(2)
-    key = jax.random.wrap_key_data(jax.device_put(bits), impl="threefry2x32")
-    if not isinstance(architecture, Layered):
-        return architecture.init(key, features, outputs)
-    layers = list(architecture.layers(architecture.init(key, round_up(features), outputs)))
-    bias, classes = np.array(layers[-1].bias), len(examples.label_set)
-    bias[classes:] = _NEVER
-    if examples.label_set.is_multiple:
-        # Most labels are absent from most texts. Learning that would use up Adagrad's long steps.
-        present = (examples.labels.sum(0) + 0.5) / (len(examples) + 1)
-        bias[:classes] = np.log(present / (1 - present))
-    layers[-1] = layers[-1].replace(bias=bias)
-    if pretrained:
-        layers[0] = layers[0].replace(weight=np.array(layers[0].weight))
-        layers[0].weight[pretrained.columns] = pretrained.vectors
-    return architecture.from_layers(layers)
+def _with_sentence_vectors(
+    found: Featurized, split: Split, encoder: "SentenceEncoder"
+) -> Featurized:
+    """Returns the features with the encoder's vectors beside them."""
+    fitted, vectors = SentenceVectors.fit_transform(encoder, split.training.texts)
+    unseen = vectors[split.is_scored]
+    if split.validation:
+        unseen = fitted.transform(split.validation.texts)
+    return Featurized(
+        NgramsAndVectors(found.featurizer, fitted),
+        side_by_side(found.rows, vectors),
+        side_by_side(found.unseen_rows, unseen),
+        found.pretrained,
+    )
 
 
-def _finished(
-    architecture: Architecture, params: Any, features: int, labels: LabelSet
-) -> tuple[Any, LabelSet]:
-    """Cuts a built-in model's padding off, and moves the labels' scale into its last layer."""
-    if not isinstance(architecture, Layered):
-        return jax.device_put(jax.device_get(params)), labels
-    layers = jax.device_get(list(architecture.layers(params)))
-    layers[0] = layers[0].replace(weight=layers[0].weight[:features])
-    scale = np.float32(labels.scale)
-    layers[-1] = jax.tree.map(lambda array: array[..., : len(labels)] * scale, layers[-1])
-    return jax.device_put(architecture.from_layers(layers)), dataclasses.replace(labels, scale=1.0)
+def _tuned(encoder: "SentenceEncoder", split: Split, options: FitOptions) -> "SentenceEncoder":
+    """Returns the encoder tuned on the training examples, except those that are held out."""
+    from jaxnlp.encoders import tune
 
-
-def _describe(
-    architecture: Architecture, featurizer: Any, examples: Examples, is_held: np.ndarray
-) -> dict[str, Any]:
-    """Returns what a resumed run must share with the first."""
-    is_tfidf = isinstance(featurizer, Tfidf)
-    return {
-        "the recipe": recipe.VERSION,
-        "the model": str(architecture),
-        "the label set": examples.label_set.names,
-        "the vocabulary": fingerprint(featurizer.names) if is_tfidf else type(featurizer).__name__,
-        "the texts": fingerprint(examples.texts),
-        "the labels' and weights' checksum": checksum((examples.labels, examples.weights)),
-        "the number of held-out texts": int(is_held.sum()),
-    }
+    examples = split.training[np.flatnonzero(~split.is_held)]
+    return tune(encoder, examples.texts, examples.labels, seed=options.seed, mesh=options.mesh)
