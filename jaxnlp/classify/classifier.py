@@ -189,8 +189,8 @@ class Classifier:
         """
         if not isinstance(text, str):
             raise JaxnlpError(f"explain takes one string; got {type(text).__name__}")
-        architecture, tfidf = self._built_in("an explanation")
-        model = architecture, self.params, tfidf, self.label_set
+        architecture, _ = self._built_in("an explanation")
+        model = architecture, self.params, self.features, self.label_set
         return explanations.explain(*model, text, label, top)
 
     def top_ngrams(self, top: int = 10) -> dict[Label, list[Contribution]]:

@@ -26,7 +26,8 @@ def require_in_range(name: str, ids: Any, size: int) -> None:
 
 def nan_outside_range(values: jax.Array, ids: Any, size: int) -> jax.Array:
     """Returns the values with NaN wherever the id is out of range, so that a traced one shows."""
-    return values * jnp.where((ids >= 0) & (ids < size), 1, jnp.nan).astype(values.dtype)
+    # Added, since XLA turns a product with a one-hot array into a choice, which drops the NaN.
+    return values + jnp.where((ids >= 0) & (ids < size), 0, jnp.nan).astype(values.dtype)
 
 
 def checked_by(check: Callable[[Any, Any], None]) -> Callable[[LossFunction], LossFunction]:

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from scipy.sparse import csr_array
 
+from jaxnlp.classify.training.padding import padded_size
 from jaxnlp.models.sparse import CompactRows, SparseRows
-from jaxnlp.text.arrays import round_up
 from jaxnlp.threads import in_threads
 from jaxnlp.training import Microbatches, epoch_order
 
@@ -41,6 +41,8 @@ class Batches:
         self._targets, self._weights = targets, weights
         self._early_weights, self._early_epochs = weights, 0
         self._cuts = _cut_into_batches(matrix.indptr, size)
+        self._most_texts = padded_size(np.diff(self._cuts).max())
+        self._most_entries = padded_size(np.diff(matrix.indptr[self._cuts]).max())
         self._penalty_shares = None
         if share_penalty:
             self._penalty_shares = _penalty_shares(matrix, weights, self._cuts)
@@ -76,12 +78,12 @@ class Batches:
 
     def _rows(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Returns equally many row numbers for each batch, and where each batch really ends."""
-        longest = round_up(np.diff(self._cuts).max())
-        return self._cuts[numbers, None] + np.arange(longest + 1), self._cuts[numbers + 1, None]
+        rows = self._cuts[numbers, None] + np.arange(self._most_texts + 1)
+        return rows, self._cuts[numbers + 1, None]
 
     def _make_inputs(self, matrix: csr_array, numbers: np.ndarray, room: int = 0) -> CompactRows:
-        slots = round_up(np.diff(matrix.indptr[self._cuts]).max())
-        inputs = _compact(matrix, matrix.indptr[np.minimum(*self._rows(numbers))], slots, room)
+        bounds = matrix.indptr[np.minimum(*self._rows(numbers))]
+        inputs = _compact(matrix, bounds, self._most_entries, room)
         if self._penalty_shares is None:
             return inputs
         return inputs.replace(penalty_shares=self._penalty_shares[inputs.features])
@@ -110,7 +112,7 @@ def _penalty_shares(matrix: csr_array, weights: np.ndarray, cuts: np.ndarray) ->
 
 
 def _compact(matrix: csr_array, bounds: np.ndarray, slots: int, room: int) -> CompactRows:
-    """Returns stacked batches with `slots` entries and at least `room` features each.
+    """Returns stacked batches with `slots` entries and `room` features each; 0 is enough for all.
 
     `bounds` is [batches, rows + 1]: where each row of each batch starts in the matrix.
     """
@@ -135,7 +137,7 @@ def _compact(matrix: csr_array, bounds: np.ndarray, slots: int, room: int) -> Co
     counts, used, used_starts = map(
         np.concatenate, zip(*in_threads(fill, range(0, shape[0], together)), strict=True)
     )
-    is_used = np.arange(max(room, round_up(counts.max(), bits=5)) + 1) < counts[:, None]
+    is_used = np.arange((room or padded_size(counts.max(), bits=5)) + 1) < counts[:, None]
     features = np.full(is_used[:, :-1].shape, NO_FEATURE, np.int32)
     features[is_used[:, :-1]] = used
     column_starts = np.repeat(starts[:, -1:], is_used.shape[1], axis=1)

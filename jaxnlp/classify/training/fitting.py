@@ -19,10 +19,10 @@ from jaxnlp.classify.features import NgramsAndVectors, PretrainedRows, ngrams_of
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.training.batches import NO_FEATURE, Batches
 from jaxnlp.classify.training.calibration import HeldOut, validation_scores
+from jaxnlp.classify.training.padding import padded_size
 from jaxnlp.classify.training.splits import Examples, Split
 from jaxnlp.errors import require_count
 from jaxnlp.text import Tfidf
-from jaxnlp.text.arrays import round_up
 from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.training import Callback, Result, Table, fit
 from jaxnlp.trees import checksum
@@ -134,7 +134,7 @@ def _first_params(
     key = jax.random.wrap_key_data(jax.device_put(bits), impl="threefry2x32")
     if not isinstance(architecture, Layered):
         return architecture.init(key, features, outputs)
-    layers = list(architecture.layers(architecture.init(key, round_up(features), outputs)))
+    layers = list(architecture.layers(architecture.init(key, padded_size(features), outputs)))
     bias, classes = np.array(layers[-1].bias), len(examples.label_set)
     bias[classes:] = _NEVER
     if examples.label_set.is_multiple:

@@ -95,7 +95,7 @@ def train(
         raise JaxnlpError(f"vectors must come from jaxnlp.embed; got {type(vectors).__name__}")
     if fine_tune and encoder is None:
         raise JaxnlpError(
-            f"{option('fine_tune', True)} needs {option('encoder', 'auto')} or a name"
+            f"{option('fine_tune', True)} needs an encoder, such as {option('encoder', 'auto')}"
         )
     architecture = as_architecture(model, None if vectors is None else vectors.matrix.shape[1])
     options = FitOptions(epochs, batch_size, optimizer, seed, microbatches, compute_dtype, mesh)
