@@ -25,5 +25,11 @@ def loop(folder: Path) -> Iterator[Case]:
         ("MLP 256-512-512-10, 400 steps", ([256, 512, 512, 10], 256, 40)),
     ]:
         ours = side("jaxnlp", "loop.jaxnlp_fit", *problem)
-        yield Case("`fit`", name, ours, [side("bare `lax.scan`", "loop.bare_scan", *problem)])
+        on_device = side("jaxnlp", "loop.jaxnlp_fit", *problem, True)
+        scan = side("bare `lax.scan`", "loop.bare_scan", *problem)
+        yield Case("`fit`", name, ours, [scan])
+        yield Case("`fit`, data on the device", name, on_device, [scan])
         yield Case("`fit`", name, ours, [side("Python loop", "loop.python_loop", *problem)])
+    for rows in (10_000, 2_000_000, 16_000_000):
+        ours = side("jaxnlp", "loop.sparse_steps", rows, 1000)
+        yield Case("1,000 row-sparse steps of 256 ids", f"{rows:,} rows", ours, [])
