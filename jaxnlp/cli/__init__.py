@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from jaxnlp import __version__
-from jaxnlp.cli import classify, demo, embed, gradcheck, qa
+from jaxnlp.cli import classify, demo, embed, gradcheck, qa, sentences
 from jaxnlp.cli.flags import refuse_fractions, spell_flags
 from jaxnlp.cli.output import tell
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
@@ -28,6 +28,8 @@ app = App(
 )
 app.command(demo.demo)
 app.command(classify.app)
+embed.app.command(sentences.texts)
+embed.app.command(sentences.duplicates)
 app.command(embed.app)
 app.command(qa.app)
 app.command(gradcheck.gradcheck)

@@ -7,15 +7,19 @@ import jax
 import optax
 
 from jaxnlp.models.encoder import Encoder
-from jaxnlp.training import Table, warmup_schedule
+from jaxnlp.training import Table, freeze, warmup_schedule
 
 
 @lru_cache(maxsize=16)
-def adamw(rate: float, steps: int) -> optax.GradientTransformation:
-    """Returns AdamW with clipping and a warm-up. Cached, so that `fit` reuses its compiled step."""
+def adamw(rate: float, steps: int, *frozen: str) -> optax.GradientTransformation:
+    """Returns AdamW with clipping, a warm-up and a linear decay, for all but the frozen paths.
+
+    It is cached, so that `fit` reuses its compiled step.
+    """
     decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
     optimizer = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
-    return optax.chain(optax.clip_by_global_norm(1.0), optimizer)
+    optimizer = optax.chain(optax.clip_by_global_norm(1.0), optimizer)
+    return freeze(optimizer, *frozen) if frozen else optimizer
 
 
 def with_dropout(params: Encoder, rate: float | None) -> Encoder:
@@ -28,8 +32,7 @@ def with_dropout(params: Encoder, rate: float | None) -> Encoder:
 
 def for_training(params: Encoder, *, dropout: float | None, remat: bool) -> Encoder:
     """Returns the encoder with the `Config` to train under. A `dropout` of None keeps its rates."""
-    params = with_dropout(params, dropout)
-    return params.replace(config=dataclasses.replace(params.config, remat=remat))
+    return with_dropout(params, dropout).with_config(remat=remat, fused_attention=True)
 
 
 def word_table(ids: str, *, verify: bool) -> Table:

@@ -59,9 +59,14 @@ def pack_longest_first(
     return [[order[i] for i in row] for row in rows]
 
 
-def as_tokens(rows: Sequence[Sequence[Segment]], length: int, first_position: int) -> Tokens:
-    """Returns `Tokens` [rows, length]: each row's segments, numbered from 1, and then padding."""
-    tokens = Tokens(*np.zeros((4, len(rows), length), np.int32))
+def as_tokens(
+    rows: Sequence[Sequence[Segment]], length: int, first_position: int, height: int = 0
+) -> Tokens:
+    """Returns `Tokens` [rows, length]: each row's segments, numbered from 1, and then padding.
+
+    Rows of padding are added until there are `height` rows.
+    """
+    tokens = Tokens(*np.zeros((4, max(len(rows), height), length), np.int32))
     for i, row in enumerate(rows):
         start = 0
         for number, segment in enumerate(row, start=1):

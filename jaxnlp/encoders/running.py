@@ -1,9 +1,10 @@
 """Runs an encoder over many segments, in the shapes that suit the device.
 
-Both ways compose the functions of `models.encoder`, and give what its `apply` gives.
+Accelerators get large batches of rows, and a CPU gets small packs without padding. Both compose
+the functions of `models.encoder`, and give what its `apply` gives.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +19,7 @@ from jaxnlp.devices import runs_on_cpu, split_examples, usable_devices
 from jaxnlp.encoders.packing import Segment, as_tokens, pack_longest_first
 from jaxnlp.models import encoder
 from jaxnlp.models.encoder import Config, Encoder, Layer, Tokens
+from jaxnlp.models.fused_attention import has_ampere_gpu
 from jaxnlp.text.arrays import next_multiple
 from jaxnlp.threads import in_threads
 from jaxnlp.trees import cast_floats
@@ -26,6 +28,7 @@ PACK_TOKENS = 1024  # enough for a CPU's products to reach full speed
 SHORT = 64  # tokens; attention over a whole row of so few costs less than a call for each segment
 BATCH_ROWS = 64  # for each accelerator
 
+Advance: TypeAlias = Callable[[int], object]
 Outputs: TypeAlias = list[tuple[list[int], np.ndarray]]
 
 
@@ -34,9 +37,7 @@ def has_fast_bfloat16() -> bool:
     device, cpu = usable_devices()[0], Path("/proc/cpuinfo")
     if device.platform == "cpu":
         return cpu.exists() and "avx512_bf16" in cpu.read_text()
-    capability = str(getattr(device, "compute_capability", ""))  # NVIDIA's is a number, as 8.6 is
-    major = capability.partition(".")[0]
-    return device.platform == "tpu" or (major.isdecimal() and int(major) >= 8)
+    return device.platform == "tpu" or has_ampere_gpu()
 
 
 def narrow_products(params: Encoder, dtype: Any) -> Encoder:
@@ -56,7 +57,12 @@ def cast(params: Encoder, dtype: Any) -> Encoder:
 
 
 def run(
-    params: Encoder, head: Partial, segments: Sequence[Segment], first: int, mesh: Mesh | None
+    params: Encoder,
+    head: Partial,
+    segments: Sequence[Segment],
+    first: int,
+    mesh: Mesh | None,
+    advance: Advance = lambda count: None,
 ) -> Outputs:
     """Packs segments into rows, and returns each row's segment numbers with the head's output.
 
@@ -66,27 +72,39 @@ def run(
         segments: What to encode.
         first: The position id of a segment's first token.
         mesh: The devices that share each batch, if there are several.
+        advance: Is called, from any thread, with the number of segments that were just finished.
     """
     if not segments:
         return []
     if mesh is None and runs_on_cpu():
-        return _in_packs(params, head, segments, first)
-    return _in_batches(params, head, segments, first, mesh)
+        return _in_packs(params, head, segments, first, advance)
+    return _in_batches(params, head, segments, first, mesh, advance)
 
 
 def _in_batches(
-    params: Encoder, head: Partial, segments: Sequence[Segment], first: int, mesh: Mesh | None
+    params: Encoder,
+    head: Partial,
+    segments: Sequence[Segment],
+    first: int,
+    mesh: Mesh | None,
+    advance: Advance,
 ) -> Outputs:
     """Runs on accelerators: one call of the whole model for a large batch of rows."""
     length, devices = next_multiple(max(map(len, segments)), 128), mesh.size if mesh else 1
     rows = pack_longest_first(segments, range(len(segments)), length)
     size = devices * min(BATCH_ROWS, 1 << ((len(rows) - 1) // devices).bit_length())
-    results = []
-    for start in range(0, len(rows), size):
-        some = [[segments[i] for i in row] for row in rows[start : start + size]]
-        tokens = as_tokens(some + [[]] * (size - len(some)), length, first)
-        results.append(_whole_model(params, head, split_examples(tokens, mesh)))
-    return list(zip(rows, np.concatenate(jax.device_get(results)), strict=False))
+    params = params.with_config(fused_attention=True)
+
+    def start(some: list[list[int]]) -> tuple[list[list[int]], jax.Array]:
+        tokens = as_tokens([[segments[i] for i in row] for row in some], length, first, size)
+        return some, _whole_model(params, head, split_examples(tokens, mesh))
+
+    # All the batches are sent before the first is awaited, so that the devices never idle.
+    outputs: Outputs = []
+    for some, result in [start(rows[i : i + size]) for i in range(0, len(rows), size)]:
+        outputs += zip(some, np.asarray(result), strict=False)
+        advance(sum(map(len, some)))
+    return outputs
 
 
 @jax.jit
@@ -94,7 +112,9 @@ def _whole_model(params: Encoder, head: Partial, tokens: Tokens) -> jax.Array:
     return head(encoder.apply(params, tokens), tokens.segments)
 
 
-def _in_packs(params: Encoder, head: Partial, segments: Sequence[Segment], first: int) -> Outputs:
+def _in_packs(
+    params: Encoder, head: Partial, segments: Sequence[Segment], first: int, advance: Advance
+) -> Outputs:
     """Runs on a CPU, where padding costs its full price.
 
     A pack's tokens lie end to end for the dense products. One compiled layer serves every depth,
@@ -103,8 +123,8 @@ def _in_packs(params: Encoder, head: Partial, segments: Sequence[Segment], first
 
     def run_pack(pack: tuple[list[list[int]], tuple[int, int]]) -> Outputs:
         rows, (height, length) = pack
-        filled = [[segments[i] for i in row] for row in rows] + [[]] * (height - len(rows))
-        tokens = as_tokens(filled, length, first)
+        filled = [[segments[i] for i in row] for row in rows]
+        tokens = as_tokens(filled, length, first, height)
         x = _embed(params.embeddings, jax.tree.map(np.ravel, tokens), params.config)
         numbers = jax.device_put(tokens.segments)
         if length > SHORT and len(rows[0]) > 1:
@@ -112,7 +132,9 @@ def _in_packs(params: Encoder, head: Partial, segments: Sequence[Segment], first
         else:
             for layer in params.layers:
                 x = _layer_by_row(layer, x, numbers, params.distances, params.config)
-        return list(zip(rows, np.asarray(_head(head, x, numbers)), strict=False))
+        result = np.asarray(_head(head, x, numbers))
+        advance(sum(map(len, rows)))
+        return list(zip(rows, result, strict=False))
 
     return [row for outputs in in_threads(run_pack, _packs(segments)) for row in outputs]
 

@@ -17,8 +17,9 @@ from jaxnlp.encoders import modules, running
 from jaxnlp.encoders.checkpoint import Checkpoint, open_folder, read_transformer
 from jaxnlp.encoders.families import family_of
 from jaxnlp.encoders.packing import SEGMENTS_IN_ROW, Segment, as_tokens
+from jaxnlp.encoders.progress import progress_bar
 from jaxnlp.encoders.weights import Tensors, to_tensors
-from jaxnlp.errors import JaxnlpError, notify, require_choice, require_count
+from jaxnlp.errors import JaxnlpError, notify, require_choice, require_count, some_of
 from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.model_folder import save_model
 from jaxnlp.files.streams import PathLike
@@ -84,7 +85,11 @@ class SentenceEncoder:
     def encode(self, texts: Iterable[str] | str, *, prompt: str | None = None) -> np.ndarray:
         """Returns float32 vectors [texts, width], pooled as the checkpoint says.
 
-        Texts past the length limit are cut, and a `JaxnlpWarning` says how many.
+        Texts past the length limit are cut, and a `JaxnlpWarning` says how many. On a terminal,
+        many texts get a progress bar.
+
+        >>> load().encode(["Where is my parcel?", "My order is late."]).shape  # doctest: +SKIP
+        (2, 384)
 
         Args:
             texts: The texts; a bare string is one.
@@ -95,27 +100,49 @@ class SentenceEncoder:
         starts = range(0, len(texts), _TEXTS_AT_ONCE)
         vectors = np.empty((len(texts), self.width), np.float32)
         blocks = (texts[start : start + _TEXTS_AT_ONCE] for start in starts)
-        for block, start in zip(self.encode_blocks(blocks, prompt=prompt), starts, strict=True):
+        encoded = self.encode_blocks(blocks, prompt=prompt, total=len(texts))
+        for block, start in zip(encoded, starts, strict=True):
             vectors[start : start + len(block)] = block
         return vectors
 
     def encode_blocks(
-        self, blocks: Iterable[Sequence[str]], *, prompt: str | None = None
+        self, blocks: Iterable[Sequence[str]], *, prompt: str | None = None, total: int = 0
     ) -> Iterator[np.ndarray]:
-        """Yields `encode` of each list of texts in turn, and reports the cut ones at the end."""
-        total = cut = 0
-        for block in map(as_texts, blocks):
-            numbers = {text: number for number, text in enumerate(dict.fromkeys(block))}
-            segments, is_cut = self._tokenize(list(numbers), prompt)
-            places = [numbers[text] for text in block]
-            total, cut = total + len(block), cut + int(is_cut[places].sum())
-            yield self._vectors(segments, self.tokens_skipped(prompt))[places]
-        self._report_cut(cut, total)
+        """Yields `encode` of each list of texts in turn, and reports the cut ones at the end.
 
-    def tokenize(self, texts: Iterable[str] | str, *, prompt: str | None = None) -> list[Segment]:
-        """Returns each text's tokens, prompt and control tokens included, cut as for `encode`."""
-        segments, is_cut = self._tokenize(as_texts(texts), prompt)
-        self._report_cut(int(is_cut.sum()), len(segments))
+        Args:
+            blocks: Lists of texts. Only one is held at a time.
+            prompt: As for `encode`.
+            total: How many texts there are in all, for the progress bar; 0 shows none.
+        """
+        done = cut = 0
+        with progress_bar(total) as advance:
+            for block in map(as_texts, blocks):
+                numbers = {text: number for number, text in enumerate(dict.fromkeys(block))}
+                segments, is_cut = self._tokenize(list(numbers), prompt)
+                places = [numbers[text] for text in block]
+                done, cut = done + len(block), cut + int(is_cut[places].sum())
+                advance(len(block) - len(numbers))  # repeated texts are encoded once
+                yield self._vectors(segments, self.tokens_skipped(prompt), advance)[places]
+        self._report_cut(cut, done)
+
+    def tokenize(
+        self,
+        texts: Iterable[str] | str,
+        *,
+        prompt: str | None = None,
+        max_tokens: int | None = None,
+    ) -> list[Segment]:
+        """Returns each text's tokens, with the prompt's and the control tokens.
+
+        Texts are cut and reported as for `encode`. A `max_tokens` below that limit cuts them
+        sooner, which is not reported.
+        """
+        if max_tokens is not None:
+            require_count("max_tokens", max_tokens, minimum=3)
+        segments, is_cut = self._tokenize(as_texts(texts), prompt, max_tokens)
+        if max_tokens is None or max_tokens >= self.settings.max_tokens:
+            self._report_cut(int(is_cut.sum()), len(segments))
         return segments
 
     def featurize(self, texts: Iterable[str] | str, *, prompt: str | None = None) -> Tokens:
@@ -154,14 +181,17 @@ class SentenceEncoder:
         default = self.prompts.get(self.settings.general.get("default_prompt_name", ""), "")
         return default if prompt is None else as_texts([prompt], "prompt")[0]
 
-    def _tokenize(self, texts: list[str], prompt: str | None) -> tuple[list[Segment], np.ndarray]:
+    def _tokenize(
+        self, texts: list[str], prompt: str | None, max_tokens: int | None = None
+    ) -> tuple[list[Segment], np.ndarray]:
         """Returns the texts' segments, and which of them were cut."""
         prompt, tokenizer = self._prompt(prompt), self.checkpoint.tokenizer
         texts = [prompt + text for text in texts]
         if self.settings.lowercase:
             texts = [text.lower() for text in texts]
         before, after = tokenizer.frame.before, tokenizer.frame.after
-        room = self.settings.max_tokens - len(before) - len(after)
+        limit = min(self.settings.max_tokens, max_tokens or self.settings.max_tokens)
+        room = limit - len(before) - len(after)
         found = tokenizer.first_ids(texts, room + 1)
         framed = (np.array([*before, *ids[:room], *after], np.int32) for ids in found)
         is_cut = np.array([len(ids) > room for ids in found], bool)
@@ -174,12 +204,14 @@ class SentenceEncoder:
                 f"{self.settings.max_tokens} tokens; it reads only their beginning"
             )
 
-    def _vectors(self, segments: Sequence[Segment], skip: int) -> np.ndarray:
+    def _vectors(
+        self, segments: Sequence[Segment], skip: int, advance: running.Advance
+    ) -> np.ndarray:
         require_not_forked()
         model, first = self._placed_model, self.checkpoint.first_position
         head = Partial(_pool_each_segment, model.pooling, skip)
         vectors = np.empty((len(segments), self.width), np.float32)
-        for row, pooled in running.run(model.encoder, head, segments, first, self.mesh):
+        for row, pooled in running.run(model.encoder, head, segments, first, self.mesh, advance):
             vectors[row] = pooled[: len(row), : vectors.shape[1]]
         if not np.isfinite(vectors).all():
             raise JaxnlpError("the encoder's vectors are not finite; its weights are damaged")
@@ -210,13 +242,19 @@ def load(
     """Loads a sentence-transformers checkpoint, or a plain transformer, whose mean is then taken.
 
     Args:
-        name: A folder, or a name on the Hugging Face hub, which is downloaded once.
+        name: A folder, or a name on the Hugging Face hub, which is downloaded once. The default
+            knows only English; `MULTILINGUAL_MODEL` knows some 50 languages.
         revision: A branch, tag or commit on the hub.
         max_tokens: Where texts are cut; by default where the checkpoint says.
         dtype: "float32" or "bfloat16", for the inputs of the layers' weight products. Sums and
             parameters stay float32. By default bfloat16 if the hardware makes it fast.
         mesh: The devices to use; by default all of this process.
     """
+    if name == AUTO:
+        raise JaxnlpError(
+            f'"auto" picks an encoder by the language of texts, and here there are none; name '
+            f"one, such as {DEFAULT_MODEL} for English or {MULTILINGUAL_MODEL} for other languages"
+        )
     with open_folder(name, revision, modules.files_needed) as folder:
         encoder = read_encoder_folder(folder, str(name))
     if max_tokens is not None:
@@ -252,16 +290,20 @@ def read_encoder_folder(folder: Folder, name: str) -> SentenceEncoder:
     )
 
 
-def as_encoder(encoder: PathLike | SentenceEncoder, texts: Sequence[str] = ()) -> SentenceEncoder:
-    """Returns a loaded encoder as it is, and loads one that is named.
+def as_encoder(
+    encoder: PathLike | SentenceEncoder, texts: Sequence[str] = (), **options: Any
+) -> SentenceEncoder:
+    """Returns a loaded encoder as it is, and loads one that is named, with `load`'s options.
 
     "auto" loads the English or the multilingual default, whichever suits `texts`, and a
     `JaxnlpWarning` says which.
     """
     if isinstance(encoder, SentenceEncoder):
+        if options:
+            raise JaxnlpError(f"the encoder is loaded already; give {some_of(options)} to `load`")
         return encoder
     if encoder == AUTO:
         language = language_of(texts)
         encoder = DEFAULT_MODEL if language == ENGLISH else MULTILINGUAL_MODEL
         notify(f"the texts' language seems to be {language!r}, so the encoder is {encoder}")
-    return load(encoder)
+    return load(encoder, **options)

@@ -2,22 +2,20 @@
 
 import json
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
-from jaxnlp.encoders.sentences import DEFAULT_MODEL, SentenceEncoder, as_encoder
+from jaxnlp.encoders.sentences import AUTO, DEFAULT_MODEL, SentenceEncoder, as_encoder
 from jaxnlp.errors import FileError, JaxnlpError
 from jaxnlp.files.stored.model_folder import model_files
 from jaxnlp.files.streams import PathLike, format_suffix
 from jaxnlp.files.tables.options import TableOptions
 from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
 from jaxnlp.files.writing import require_separate, write_bytes
-
-Progress: TypeAlias = Callable[[int, int], object]
 
 _COMPARED_AT_ONCE = 1024  # earlier texts, against a block of new ones
 
@@ -29,39 +27,47 @@ def encode_table(
     encoder: PathLike | SentenceEncoder = DEFAULT_MODEL,
     prompt: str | None = None,
     options: TableOptions | None = None,
-    progress: Progress = lambda done, total: None,
+    **loading: Any,
 ) -> tuple[int, int]:
     """Writes a vector for each row of a table to a NumPy file, and returns the array's shape.
 
     Args:
         data: A table, a file with a text on each line, a folder of files, or `-`.
         out: The .npy file. It appears whole or not at all.
-        encoder: A name or folder as for `load`, or a loaded encoder.
+        encoder: A name or folder as for `load`, a loaded encoder, or "auto" to go by language.
         prompt: As for `encode`.
         options: How to find the texts.
-        progress: Is called with the number of texts done, and of all.
+        loading: Options for `load`, such as `revision`.
     """
     if format_suffix(out) != ".npy":
         raise FileError(f"the vectors are written in NumPy's format, so {out} must end in .npy")
     name = encoder.checkpoint.name if isinstance(encoder, SentenceEncoder) else encoder
     require_separate([out], [data, *model_files(name)])
     with write_bytes(out) as stream, open_texts(data, options) as (table, column):
-        total = sum(len(texts) for _, texts in blocks_of_texts(table, column))
-        loaded, done = as_encoder(encoder), 0
+        total, sample = _count_and_sample(texts for _, texts in blocks_of_texts(table, column))
+        loaded, done = as_encoder(encoder, sample, **loading), 0
         header = {
             "descr": np.dtype("f4").str,
             "fortran_order": False,
             "shape": (total, loaded.width),
         }
         np.lib.format.write_array_header_1_0(stream, header)
-        progress(done, total)
         blocks = (texts for _, texts in blocks_of_texts(table, column))
-        for vectors in loaded.encode_blocks(blocks, prompt=prompt):
+        for vectors in loaded.encode_blocks(blocks, prompt=prompt, total=total):
             stream.write(vectors.tobytes())
-            progress(done := done + len(vectors), total)
+            done += len(vectors)
         if done != total:
             raise FileError(f"{table.name} changed while it was being read")
     return total, loaded.width
+
+
+def _count_and_sample(blocks: Iterable[list[str]]) -> tuple[int, list[str]]:
+    """Returns the number of texts, and a little of each block to tell their language by."""
+    total, sample = 0, []
+    for texts in blocks:
+        total += len(texts)
+        sample += [text[:1000] for text in texts[:: len(texts) // 50 + 1]]
+    return total, sample
 
 
 @dataclass(frozen=True)
@@ -87,9 +93,9 @@ def find_duplicates(
     data: PathLike | list[str],
     *,
     threshold: float = 0.9,
-    encoder: PathLike | SentenceEncoder = DEFAULT_MODEL,
+    encoder: PathLike | SentenceEncoder = AUTO,
     options: TableOptions | None = None,
-    progress: Progress = lambda done, total: None,
+    **loading: Any,
 ) -> Iterator[Duplicate]:
     """Yields each text whose cosine with an earlier one reaches the threshold, in order.
 
@@ -99,9 +105,9 @@ def find_duplicates(
     Args:
         data: As for `encode_table`, or a list of texts, whose rows then count from 1.
         threshold: The lowest cosine that counts, above 0 and at most 1.
-        encoder: A name or folder as for `load`, or a loaded encoder.
+        encoder: A name or folder as for `load`, a loaded encoder, or "auto" to go by language.
         options: How to find the texts.
-        progress: Is called with the number of texts done, and of all.
+        loading: Options for `load`, such as `revision`.
     """
     if not 0 < threshold <= 1:
         raise JaxnlpError(f"threshold must be above 0 and at most 1; got {threshold}")
@@ -116,15 +122,14 @@ def find_duplicates(
             for rows, texts in blocks_of_texts(table, column):
                 yield [(row.number, t) for row, t in zip(rows, texts, strict=True) if t.strip()]
 
-        total, seen = sum(map(len, blocks())), _Spool(text_file)
-        encoded = as_encoder(encoder).encode_blocks([t for _, t in seen.add(b)] for b in blocks())
-        progress(0, total)
-        for vectors in encoded:
+        total, sample = _count_and_sample([text for _, text in block] for block in blocks())
+        loaded, seen = as_encoder(encoder, sample, **loading), _Spool(text_file)
+        texts = ([text for _, text in seen.add(block)] for block in blocks())
+        for vectors in loaded.encode_blocks(texts, total=total):
             first = len(seen) - len(vectors)
             nearest, cosines = _nearest_earlier(vectors, first, vector_file)
             for i in np.flatnonzero(cosines >= threshold):
                 yield Duplicate(*seen[first + i], *seen[nearest[i]], cosine=float(cosines[i]))  # type: ignore[misc]
-            progress(len(seen), total)
 
 
 class _Spool:

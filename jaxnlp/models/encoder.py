@@ -4,7 +4,7 @@ A row of a batch may hold several texts end to end. Each has a segment number of
 attention stays within a segment.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ import numpy as np
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
+from jaxnlp.models import fused_attention
 from jaxnlp.models.dropout import dropout_mask
 from jaxnlp.models.losses import at_least_float32
 from jaxnlp.models.ranges import nan_outside_range, require_in_range
@@ -35,8 +36,8 @@ class Config:
         epsilon: What LayerNorm adds to the variance.
         dropout: The rate for token vectors.
         attention_dropout: The rate for attention weights.
-        fused_attention: Use cuDNN's kernel where it applies: on an NVIDIA GPU, in a 16-bit
-            dtype, without attention dropout.
+        fused_attention: Use cuDNN's kernel where `fused_attention.is_supported` says so, unless
+            there is attention dropout or a distance bias.
         embedding_width: The width of the embedding tables, if they are narrower and a linear
             layer widens their sum, as in ELECTRA.
         distance_buckets: If not 0, attention adds a learnt bias for the distance between two
@@ -115,6 +116,10 @@ class Encoder(struct.PyTreeNode):
     layers: tuple[Layer, ...]
     config: Config = struct.field(pytree_node=False)
     distances: Any = None  # [distance buckets, heads], shared by all the layers
+
+    def with_config(self, **changes: Any) -> "Encoder":
+        """Returns the same parameters with some fields of the `Config` changed."""
+        return self.replace(config=replace(self.config, **changes))
 
 
 class Tokens(NamedTuple):
@@ -239,17 +244,6 @@ def attention(
     `distances` is `Encoder.distances`, whose bias is added inside the softmax.
     """
     queries, keys, values = split_heads(qkv, config.heads)
-    if (
-        config.fused_attention
-        and qkv.itemsize == 2
-        and distances is None
-        and (key is None or not config.attention_dropout)
-    ):
-        q, k, v = (x.swapaxes(-2, -3) for x in (queries, keys, values))
-        mixed = jax.nn.dot_product_attention(
-            q, k, v, mask=may_attend(segments), implementation="cudnn"
-        )
-        return mixed.reshape(*qkv.shape[:-1], -1)
     scores = at_least_float32(queries * queries.shape[-1] ** -0.5 @ keys.mT)
     if distances is not None:
         scores += distance_bias(distances, scores.shape[-1])
@@ -280,7 +274,16 @@ def apply_layer(
     distances: Any = None,
 ) -> jax.Array:
     """Runs one layer on x [..., length, width], and returns vectors of the same shape."""
-    mixed = attention(dense(layer.qkv, x), segments, config, key, distances)
+    qkv, dtype = dense(layer.qkv, x), layer.qkv.weight.dtype
+    is_plain = distances is None and (key is None or not config.attention_dropout)
+    can_fuse = fused_attention.is_supported(dtype, config.width // config.heads, x.shape[-2])
+    if config.fused_attention and is_plain and can_fuse:
+        mixed = jax.lax.platform_dependent(
+            cuda=lambda: fused_attention.attention(qkv, may_attend(segments), config.heads, dtype),
+            default=lambda: attention(qkv, segments, config),
+        )
+    else:
+        mixed = attention(qkv, segments, config, key, distances)
     return after_attention(layer, x, mixed, config, key)
 
 

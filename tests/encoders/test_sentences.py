@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import chex
 import jax
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxnlp import encoders, qa
-from jaxnlp.encoders import running
+from jaxnlp.encoders import running, sentences
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning, ModelError
 from jaxnlp.models import encoder as transformer
 from tests.encoders import tiny
@@ -24,7 +25,7 @@ def mean_of_each_text(encoder, texts):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("devices", [None, 3])
+@pytest.mark.parametrize("devices", [None, 4])
 def test_packed_texts_get_the_vectors_that_they_get_alone(encoder_folder, devices):
     encoder = encoders.load(encoder_folder, dtype="float32", mesh=devices and mesh_of(devices))
     lengths = [
@@ -123,6 +124,45 @@ def test_a_plain_transformer_is_averaged_and_says_so(tmp_path):
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     np.testing.assert_allclose(vectors / lengths, mean_of_each_text(plain, TEXTS), atol=1e-5)
     assert lengths.min() > 2
+
+
+@pytest.mark.parametrize(
+    ("texts", "language", "name"),
+    [
+        (["refund please", "login broken"], "en", encoders.DEFAULT_MODEL),
+        (["", "12 34"], "en", encoders.DEFAULT_MODEL),
+        (["Hello"] + ["¿Dónde está mi pedido?"] * 500, "es", encoders.MULTILINGUAL_MODEL),
+        (["我喜欢这本书\ud800\0"], "zh", encoders.MULTILINGUAL_MODEL),
+    ],
+)
+def test_auto_picks_an_encoder_by_language_and_says_which(texts, language, name, monkeypatch):
+    monkeypatch.setattr(sentences, "load", lambda name: name)
+    with pytest.warns(JaxnlpWarning, match=f"'{language}', so the encoder is {name}"):
+        assert sentences.as_encoder("auto", texts) == name
+
+
+def test_auto_without_texts_and_options_for_a_loaded_encoder_are_refused(encoder):
+    with pytest.raises(JaxnlpError, match="here there are none"):
+        encoders.load("auto")
+    with pytest.raises(JaxnlpError, match="give 'max_tokens' to `load`"):
+        list(encoders.find_duplicates(["ana"], encoder=encoder, max_tokens=5))
+
+
+def test_a_terminal_gets_a_bar_that_counts_every_text(encoder, monkeypatch, capsys):
+    encoder.encode(TEXTS * 75)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    encoder.encode(TEXTS * 75)
+    out, err = capsys.readouterr()
+    assert (out, "300/300" in err) == ("", True)
+
+
+def test_a_stored_encoder_gives_the_vectors_that_it_gave():
+    stored = Path(__file__).parents[1] / "stored" / "version-2"
+    expected = json.loads((stored / "encoder.json").read_text("utf-8"))
+    vectors = encoders.load(stored / "encoder", dtype="float32").encode(list(expected))
+    np.testing.assert_allclose(vectors, list(expected.values()), atol=1e-5)
 
 
 DENSE = {"in_features": 32, "out_features": 4}

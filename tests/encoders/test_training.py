@@ -6,9 +6,11 @@ import pytest
 from jaxnlp import encoders
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients import sentence_cases
+from jaxnlp.models import encoder as transformer
 from jaxnlp.models import pairs
 from tests.encoders import tiny
 from tests.gradients.agreement import assert_equals_autodiff
+from tests.training.problems import mesh_of
 
 
 def share_matched(encoder, held):
@@ -35,7 +37,9 @@ def test_training_draws_pairs_together_and_leaves_the_first_encoder_alone(encode
 def test_tuning_draws_a_labels_texts_together(encoder):
     texts = [first for first, _ in tiny.made_up_pairs(40)]
     labels = np.array([text[0] < "e" for text in texts], int)
-    vectors = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2).encode(texts)
+    tuned = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2)
+    chex.assert_trees_all_equal(tuned.params.embeddings, encoder.params.embeddings)
+    vectors = tuned.encode(texts)
     cosines, alike = vectors @ vectors.T, labels[:, None] == labels
     assert cosines[alike].min() > 0.7 > 0.3 > cosines[~alike].max()
 
@@ -64,6 +68,69 @@ def test_each_epoch_weights_every_pair_once_and_packing_keeps_its_texts(encoder,
             assert sorted(seen) == sorted(data)
 
 
+def test_labelled_batches_weight_every_text_once_and_hold_alike_pairs(encoder, cases):
+    for seed in cases(6):
+        rng = np.random.default_rng(seed)
+        labels = rng.permutation(np.repeat(np.arange(rng.integers(1, 40)), 2))
+        if seed % 2:
+            labels = np.append(labels, 99)
+        texts = [f"{i} {t}" for i, t in enumerate(tiny.made_up_texts(labels % 30, seed))]
+        given = labels[:, None] == np.arange(100) if seed % 3 else labels
+        size = int(rng.integers(2, 20))
+        source = encoders.label_batches(encoder, texts, given, batch_size=size, max_tokens=9)
+        read, numbers = source.read(0, 0, 0, len(source)), []
+        packed, alike = read.batch
+        for i, j in np.ndindex(packed.rows.shape):
+            row = i, packed.rows[i, j]
+            ids = packed.tokens.ids[row][packed.tokens.segments[row] == packed.segments[i, j]]
+            assert len(ids) <= 9
+            pieces = "".join(encoder.checkpoint.tokenizer.pieces(ids))
+            numbers.append(int("".join(filter(str.isdigit, pieces))))
+        numbers = np.reshape(numbers, packed.rows.shape)
+        assert sorted(numbers[read.weights > 0]) == list(range(len(texts)))
+        found = labels[numbers]
+        np.testing.assert_array_equal(alike, found[..., None] == found[:, None])
+
+
+def test_even_two_texts_of_each_of_many_labels_meet_in_a_batch_with_little_padding(encoder):
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(640) // 2
+    texts = tiny.made_up_texts(labels % 25)
+    packed, alike = (
+        encoders.label_batches(encoder, texts, labels, batch_size=64).read(0, 0, 0, 10).batch
+    )
+    assert (alike.sum(-1) == 2).all()
+    assert (packed.tokens.segments > 0).mean() > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", ["train", "tune"])
+def test_neither_four_devices_nor_remat_change_the_result(job, encoder, monkeypatch):
+    data, seen = tiny.made_up_pairs(27), []
+    attention = transformer.attention
+
+    def watched(qkv, *others):
+        jax.debug.inspect_array_sharding(
+            qkv, callback=lambda s: seen.append(s.shard_shape(qkv.shape)[0] / len(qkv))
+        )
+        return attention(qkv, *others)
+
+    def run(**options):
+        if job == "train":
+            return encoders.train(data, model=encoder, epochs=3, **options)
+        firsts = [first for first, _ in data]
+        return encoders.tune(encoder, firsts, [text[0] for text in firsts], steps=3, **options)
+
+    plain = run()
+    monkeypatch.setattr(transformer, "attention", watched)
+    shared = run(mesh=mesh_of(4), remat=True)
+    assert set(seen) == {1 / 4}
+    assert shared.params.config == encoder.params.config
+    texts = [second for _, second in data]
+    change = abs(plain.encode(texts) - encoder.encode(texts)).max()
+    np.testing.assert_allclose(shared.encode(texts), plain.encode(texts), atol=change / 100)
+
+
 def test_any_edit_changes_what_a_resumed_run_is_compared_by(encoder):
     texts, labels = tiny.made_up_texts([3] * 9), np.arange(9) % 3
 
@@ -79,7 +146,9 @@ def test_any_edit_changes_what_a_resumed_run_is_compared_by(encoder):
 def test_texts_that_share_one_of_several_labels_are_alike(encoder):
     labels = np.array([[1, 1, 0], [0, 1, 1], [0, 0, 1]], bool)
     source = encoders.label_batches(encoder, ["ana", "bo", "cy"], labels)
-    assert sorted(source.read(0, 0, 0, 1).batch[1][0].sum(1)) == [2, 2, 3]
+    read = source.read(0, 0, 0, 1)
+    real = read.weights[0] > 0
+    assert sorted(read.batch[1][0][real][:, real].sum(1)) == [2, 2, 3]
 
 
 @pytest.mark.parametrize(
