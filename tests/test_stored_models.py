@@ -59,7 +59,9 @@ def test_a_reader(stored):
 
 
 @pytest.mark.slow
-def test_a_checkpoint_resumes(tmp_path):
-    shutil.copytree(STORED / "checkpoints", tmp_path / "run")
-    result = resumable.run(Checkpoints(tmp_path / "run", resume=True))
+def test_a_checkpoint_resumes(stored, tmp_path):
+    shutil.copytree(stored[0] / "checkpoints", tmp_path / "run")
+    saver = Checkpoints(tmp_path / "run", resume=True)
+    assert saver.steps() == [8]
+    result = resumable.run(saver)
     np.testing.assert_allclose(result.losses, EXPECTED["checkpoints"], rtol=1e-3)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 
 from jaxnlp.devices import AXIS
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.data.sources import Microbatches
 from jaxnlp.training.gradient import Objective, Outcome, Sum
 from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree

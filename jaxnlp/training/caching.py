@@ -1,7 +1,7 @@
 """Reusing a compiled function from one call of `fit` to the next, while that is safe."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -18,7 +18,7 @@ def reuse_compiled(
     A loss may read a global variable or an attribute that has changed since, so a user's is traced
     again on `arguments`, its `(params, model_state, batch)`. That is far quicker than compiling.
     """
-    module = getattr(without_partial(objective.loss), "__module__", None) or ""
+    module = getattr(objective.plain_loss, "__module__", None) or ""
     fingerprint = None if module.startswith("jaxnlp.") else _fingerprint(objective, arguments)
     earlier = _earlier(fingerprint, *map(_Key, (*vars(objective).values(), *settings)))
     if not earlier:
@@ -52,10 +52,3 @@ class _Key:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Key) and self._key == other._key
-
-
-def without_partial(function: Any) -> Any:
-    """Returns the function under any `functools.partial`."""
-    while isinstance(function, partial):
-        function = function.func
-    return function

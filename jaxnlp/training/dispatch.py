@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxnlp.training.caching import reuse_compiled
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.data.sources import Microbatches
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import Step, StepInfo
 from jaxnlp.trees import PyTree

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from flax import struct
 
 from jaxnlp.errors import JaxnlpError, require_choice
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.data.sources import Check, Microbatches
 from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree, cast_floats, path_name, require_same_shapes
 
@@ -73,6 +73,19 @@ class Objective:
 
     def __post_init__(self) -> None:
         require_choice("reduction", self.reduction, ("mean", "sum"))
+
+    @property
+    def plain_loss(self) -> Loss:
+        """The loss under any `functools.partial`."""
+        loss = self.loss
+        while isinstance(loss, partial):
+            loss = loss.func
+        return loss
+
+    @property
+    def checks(self) -> list[Check]:
+        """The loss's own check of a batch, if it has one, as those of `jaxnlp.models` do."""
+        return [self.plain_loss.check] if hasattr(self.plain_loss, "check") else []
 
     def reduce(self, sums: Sums) -> jax.Array:
         """Returns the scalar to minimise."""

@@ -9,11 +9,11 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.training.callbacks.validation import validation_callback
-from jaxnlp.training.data import Source
+from jaxnlp.training.checks.guards import FiniteGuard, require_splittable
+from jaxnlp.training.data.feeding import Feeder, open_reader
+from jaxnlp.training.data.sources import Source
 from jaxnlp.training.dispatch import compile_steps
-from jaxnlp.training.feeding import Feeder, open_reader
 from jaxnlp.training.gradient import Gradient, Loss, Objective
-from jaxnlp.training.guards import FiniteGuard, require_splittable
 from jaxnlp.training.history import Result
 from jaxnlp.training.run import Run
 from jaxnlp.training.sparse_rows import Table
@@ -87,8 +87,9 @@ def fit(
     state = starting_state(params, optimizer, key, model_state)
     reader = open_reader(data, state, placement, batch_size, microbatches, epochs, steps)
     run = Run(reader, int(state.step), callbacks, FiniteGuard(optimizer, params))
+    checks = [*objective.checks, *(table.check for table in tables)]
     feeder = Feeder(
-        reader, placement, state.params, [loss, *tables], steps_per_dispatch, run.shortest_period
+        reader, placement, state.params, checks, steps_per_dispatch, run.shortest_period
     )
 
     with placement.context(), run:

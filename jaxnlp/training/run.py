@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from jaxnlp.errors import JaxnlpError, notify, require_count
-from jaxnlp.training.guards import FiniteGuard
+from jaxnlp.training.checks.guards import FiniteGuard
+from jaxnlp.training.data.reading import Reader
 from jaxnlp.training.history import History, Result
-from jaxnlp.training.reading import Reader
 from jaxnlp.training.state import TrainState
 from jaxnlp.training.step import StepInfo
 

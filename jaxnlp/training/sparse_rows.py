@@ -14,7 +14,7 @@ import numpy as np
 import optax
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.data.sources import Microbatches
 from jaxnlp.training.state import TrainState
 from jaxnlp.trees import PyTree, leaf_at, named_leaves, replace_leaves
 

@@ -12,11 +12,11 @@ from jax.sharding import Mesh
 
 from jaxnlp.devices import data_parallel
 from jaxnlp.training.accumulate import accumulate
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.checks.tables import checked_gather
+from jaxnlp.training.data.sources import Microbatches
 from jaxnlp.training.gradient import Gradient, Loss, Objective, Sum, Sums
 from jaxnlp.training.optimizers import optimizer_update
 from jaxnlp.training.placement import Placement
-from jaxnlp.training.sparse_checks import checked_gather
 from jaxnlp.training.sparse_rows import Table
 from jaxnlp.training.state import TrainState
 from jaxnlp.trees import PyTree, named_leaves

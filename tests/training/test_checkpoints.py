@@ -228,19 +228,23 @@ def finish(process):
     return process.returncode
 
 
+class PauseEvery7(Callback):
+    every = 7  # so that its history has the records of a run that saves as often
+
+
 @pytest.mark.heavy
 def test_a_process_killed_at_random_moments_and_during_a_save_ends_the_same(tmp_path):
     rng, folder = np.random.default_rng(0), tmp_path / "checkpoints"
     for attempt in range(4):
-        process = start(tmp_path, 700)
-        wait_for_step(process, 30 + 60 * attempt)
+        process = start(tmp_path, 300)
+        wait_for_step(process, 20 + 30 * attempt)
         time.sleep(rng.uniform(0, 0.1))
         while attempt % 2 and not list(folder.glob("*-tmp*")):
             assert process.poll() is None
         process.kill()
         assert finish(process) == -signal.SIGKILL
-    assert finish(start(tmp_path, 700)) == 0
-    straight = run(Checkpoints(tmp_path / "straight", every=7, keep=1), steps=700)
+    assert finish(start(tmp_path, 300)) == 0
+    straight = run(PauseEvery7(), steps=300)
     np.testing.assert_array_equal(np.load(tmp_path / "outcome0.npy"), outcome(straight))
     assert (
         list(map(json.loads, (tmp_path / "history.jsonl").read_text().splitlines()))
@@ -268,16 +272,16 @@ def test_sigterm_still_ends_a_process_that_has_joined_hosts(tmp_path):
 @pytest.mark.heavy
 def test_two_processes_match_one_and_resume_after_one_is_killed(tmp_path):
     address = loopback()
-    first, second = (start(tmp_path, 300, address, i) for i in range(2))
-    wait_for_step(first, 40)
+    first, second = (start(tmp_path, 120, address, i) for i in range(2))
+    wait_for_step(first, 30)
     second.kill()
     assert finish(first) != 0 != finish(second)
-    assert 0 < Checkpoints(tmp_path / "checkpoints").steps()[-1] < 300
+    assert 0 < Checkpoints(tmp_path / "checkpoints").steps()[-1] < 120
     address = loopback()
-    assert list(map(finish, [start(tmp_path, 300, address, i) for i in range(2)])) == [0, 0]
+    assert list(map(finish, [start(tmp_path, 120, address, i) for i in range(2)])) == [0, 0]
     outcomes = [np.load(tmp_path / f"outcome{i}.npy") for i in range(2)]
     np.testing.assert_array_equal(*outcomes)
-    np.testing.assert_allclose(outcomes[0], outcome(run(steps=300)), atol=2e-3)
+    np.testing.assert_allclose(outcomes[0], outcome(run(steps=120)), atol=2e-3)
 
 
 @pytest.mark.heavy

@@ -21,8 +21,8 @@ from jaxnlp.training import (
     TrainState,
     Validation,
     evaluate,
-    feeding,
 )
+from jaxnlp.training.data import feeding
 from tests.training.problems import mean_squared, noisy, regression, squared
 
 ADAM = optax.adam(0.05)

@@ -30,11 +30,11 @@ from jaxnlp.training.callbacks.checkpoint_files import (
     require_same,
     saved_steps,
 )
+from jaxnlp.training.data.streams import StreamReader
 from jaxnlp.training.history import Record, Result
 from jaxnlp.training.hosts import from_all_processes, is_first_process, texts_of_all_processes
 from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.streams import StreamReader
 
 
 class Checkpoints(Callback):

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_choice, require_count, require_number
 from jaxnlp.training.callbacks.base import Callback
+from jaxnlp.training.data.streams import StreamReader
 from jaxnlp.training.history import Record, Result
 from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState, copy
-from jaxnlp.training.streams import StreamReader
 from jaxnlp.trees import PyTree, replace_leaves
 
 

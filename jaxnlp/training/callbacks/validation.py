@@ -13,14 +13,14 @@ from jaxnlp.errors import JaxnlpError
 from jaxnlp.training.accumulate import accumulate
 from jaxnlp.training.caching import reuse_compiled
 from jaxnlp.training.callbacks.base import Callback
-from jaxnlp.training.data import DEFAULT_BATCH_SIZE, Microbatches, Source, as_source
-from jaxnlp.training.feeding import Feeder, steps_that_fit
+from jaxnlp.training.data.feeding import Feeder, steps_that_fit
+from jaxnlp.training.data.reading import Reader, SourceReader
+from jaxnlp.training.data.sources import DEFAULT_BATCH_SIZE, Microbatches, Source, as_source
+from jaxnlp.training.data.streams import StreamReader, is_stream
 from jaxnlp.training.gradient import Loss, Objective
 from jaxnlp.training.history import History, Record
-from jaxnlp.training.reading import Reader, SourceReader
 from jaxnlp.training.state import TrainState, placement_of
 from jaxnlp.training.step import StepInfo
-from jaxnlp.training.streams import StreamReader, is_stream
 from jaxnlp.trees import PyTree
 
 
@@ -67,7 +67,7 @@ def evaluate(
         arguments = placed["params"], placed["model_state"]
         example = *arguments, reader.first[0].batch
         compiled = reuse_compiled(placement.jit(measure), objective, example, ["evaluate"])
-        feeder = Feeder(reader, placement, params, [loss], capacity)
+        feeder = Feeder(reader, placement, params, objective.checks, capacity)
         for batches, count in feeder.dispatches(0, lambda: reader.last_step):
             sent.append((compiled(*arguments, batches), count))
             if len(sent) > 1:  # one dispatch late, so that the device never waits

@@ -12,13 +12,13 @@ import optax
 
 from jaxnlp.devices import runs_on_cpu
 from jaxnlp.errors import JaxnlpError, NonFiniteError, notify
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.checks.trials import agree, made_up, run_now, shapes_of
+from jaxnlp.training.data.reading import Reader, SourceReader
+from jaxnlp.training.data.sources import Microbatches
+from jaxnlp.training.data.streams import StreamReader
 from jaxnlp.training.gradient import Objective, Weighted
 from jaxnlp.training.optimizers import descend
-from jaxnlp.training.reading import Reader, SourceReader
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.streams import StreamReader
-from jaxnlp.training.trials import agree, made_up, run_now, shapes_of
 from jaxnlp.trees import PyTree, named_leaves
 
 SPLIT_TRIALS = 8

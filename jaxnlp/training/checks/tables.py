@@ -12,7 +12,8 @@ import numpy as np
 import optax
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.training.data import Microbatches
+from jaxnlp.training.checks.trials import agree, made_up, run_now, shapes_of
+from jaxnlp.training.data.sources import Microbatches
 from jaxnlp.training.gradient import Objective
 from jaxnlp.training.optimizers import descend, has_state
 from jaxnlp.training.sparse_rows import (
@@ -25,7 +26,6 @@ from jaxnlp.training.sparse_rows import (
     leaves_by_row,
 )
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.trials import agree, made_up, run_now, shapes_of
 from jaxnlp.trees import PyTree, leaf_at, named_leaves, replace_leaves
 
 TRIALS = 4

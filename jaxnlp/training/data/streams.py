@@ -8,10 +8,10 @@ import jax
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, notify, require_count
-from jaxnlp.training.data import Examples, Microbatches, Source
+from jaxnlp.training.data.reading import SourceReader, stack_steps
+from jaxnlp.training.data.sources import Examples, Microbatches, Source
 from jaxnlp.training.hosts import from_all_processes
 from jaxnlp.training.placement import Placement
-from jaxnlp.training.reading import SourceReader, stack_steps
 from jaxnlp.trees import PyTree, checksum, named_leaves
 
 
@@ -36,6 +36,8 @@ class StreamReader:
         keeps_position: Whether to ask the iterator for its state, which only checkpoints need.
         splits_batches: False if the stream yields `Microbatches` that it has cut itself.
     """
+
+    on_device: Examples | None = None
 
     def __init__(
         self, data: Iterable[PyTree], microbatches: int, seed: int, step: int, steps: int

@@ -10,12 +10,11 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.caching import without_partial
-from jaxnlp.training.data import Examples, Microbatches, as_source
+from jaxnlp.training.data.reading import Reader, SourceReader, deals_microbatches
+from jaxnlp.training.data.sources import Check, Microbatches, as_source
+from jaxnlp.training.data.streams import StreamReader, is_stream
 from jaxnlp.training.placement import Placement
-from jaxnlp.training.reading import Reader, SourceReader, deals_microbatches
 from jaxnlp.training.state import TrainState
-from jaxnlp.training.streams import StreamReader, is_stream
 from jaxnlp.trees import PyTree
 
 MOST_STEPS = 256
@@ -65,8 +64,7 @@ class Feeder:
         reader: The data.
         placement: Where it goes.
         params: The parameters, for the checks; only their shapes are kept.
-        checks: Losses and tables. Those with a `check(params, batch)` run it on the host, since
-            compiled code cannot raise an error for an id out of range.
+        checks: What to run on the data before it is sent.
         steps: How many steps a dispatch has; by default, what keeps the run responsive.
         between_pauses: The fewest steps between two pauses, if that is known.
     """
@@ -76,7 +74,7 @@ class Feeder:
         reader: Reader,
         placement: Placement,
         params: PyTree,
-        checks: Sequence[Any],
+        checks: Sequence[Check],
         steps: int | None,
         between_pauses: int | None = None,
     ) -> None:
@@ -84,16 +82,13 @@ class Feeder:
         require_count("steps_per_dispatch", capacity)
         self._reader, self._placement, self._capacity = reader, placement, capacity
         self._params = jax.tree.map(lambda x: np.broadcast_to(0, np.shape(x)), params)
-        self._checks = [x.check for x in map(without_partial, checks) if hasattr(x, "check")]
+        self._checks = checks
         # Processes must dispatch alike, and their clocks would not agree.
         self._adapts = steps is None and jax.process_count() == 1
         self._count = 1 if self._adapts else capacity
         self._read_seconds = 0.0
-        self._on_device = getattr(reader, "on_device", None)
-        if self._on_device is not None:
-            assert isinstance(reader, SourceReader)
-            assert isinstance(reader.source, Examples)
-            self._check(reader.source.all_kept())
+        if reader.on_device is not None:  # its reads give only numbers, so check it all now
+            self._check(reader.on_device.all_kept())
             self._checks = []
 
     def dispatches(
@@ -141,8 +136,8 @@ class Feeder:
 
     def _send(self, batches: Microbatches) -> Microbatches:
         """Starts sending each device its part of [steps, this process's microbatches, ...]."""
-        if self._on_device is not None:
-            return batches.replace(batch=_take(self._on_device, batches.batch))
+        if (examples := self._reader.on_device) is not None:
+            return batches.replace(batch=_take(examples.device_arrays, batches.batch))
         placement, is_stream = self._placement, isinstance(self._reader, StreamReader)
         mesh = placement.mesh
         if mesh is None:

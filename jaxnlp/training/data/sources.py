@@ -1,8 +1,9 @@
 """Where batches come from. A step's data depends only on the seed and the step's number."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import numpy as np
@@ -14,6 +15,9 @@ from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.trees import PyTree, checksum, named_leaves
 
 DEFAULT_BATCH_SIZE = 32
+
+# `check(params, batch)` runs on the host, since compiled code cannot raise an error for a bad id.
+Check: TypeAlias = Callable[[PyTree, PyTree], None]
 
 
 class Microbatches(struct.PyTreeNode):
@@ -70,7 +74,7 @@ class Examples:
         shuffle: Whether every epoch has an order of its own.
 
     Attributes:
-        on_device: The arrays if all are JAX's own, which `fit` leaves where they are; else None.
+        device_arrays: The arrays if all are on the device, where `fit` leaves them; else None.
     """
 
     def __init__(
@@ -79,7 +83,7 @@ class Examples:
         require_count("the batch size", size)
         self._arrays = jax.tree.map(np.asarray, arrays)
         is_on_device = all(map(_is_on_default_device, jax.tree.leaves(arrays)))
-        self.on_device = arrays if is_on_device else None
+        self.device_arrays = arrays if is_on_device else None
         self._weights = _example_weights(weights, _count_examples(self._arrays))
         self._kept = np.flatnonzero(self._weights)
         self._size = min(size, len(self._kept))

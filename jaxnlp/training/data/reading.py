@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.training.data import Examples, Microbatches, Source
+from jaxnlp.training.data.sources import Examples, Microbatches, Source
 from jaxnlp.training.placement import Placement
-from jaxnlp.trees import PyTree, checksum, named_leaves
+from jaxnlp.trees import checksum, named_leaves
 
 
 class Reader(Protocol):
@@ -22,6 +22,7 @@ class Reader(Protocol):
         last_step: The length of the run.
         first: The first microbatch or microbatches, [microbatches, ...].
         step_bytes: About how much data a step has.
+        on_device: The examples, if they lie on the run's device. `read` then gives their numbers.
     """
 
     microbatches: int
@@ -29,6 +30,7 @@ class Reader(Protocol):
     last_step: int
     first: Microbatches
     step_bytes: int
+    on_device: Examples | None
 
     def read(self, first: int, count: int, capacity: int) -> tuple[Microbatches, int]:
         """Returns up to `count` steps as [capacity, microbatches, ...], and their number."""
@@ -42,9 +44,6 @@ class SourceReader:
     """Cuts a `Source` into steps of `microbatches` each. A step never spans two epochs.
 
     Where the run spans several processes, each reads only its own devices' microbatches.
-
-    Attributes:
-        on_device: The examples, if they lie on the run's device. `read` then gives their numbers.
     """
 
     def __init__(
@@ -68,10 +67,10 @@ class SourceReader:
         self._lock = threading.Lock()  # a checkpoint may ask for the description during a read
         self.first = self._read_padded(source, 0, 0, 1)
         self.step_bytes = len(self._share) * sum(x.nbytes for x in jax.tree.leaves(self.first))
-        self.on_device: PyTree = None
+        self.on_device: Examples | None = None
         self._to_read = source
-        if type(source) is Examples and placement.mesh is None and source.on_device is not None:
-            self.on_device, self._to_read = source.on_device, source.numbers()
+        if type(source) is Examples and placement.mesh is None and source.device_arrays is not None:
+            self.on_device, self._to_read = source, source.numbers()
 
     @cached_property
     def description(self) -> dict[str, Any]:

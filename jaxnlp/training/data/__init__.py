@@ -1,0 +1,1 @@
+"""From arrays, a `Source` or a stream to the batches of each dispatch, on the devices."""
