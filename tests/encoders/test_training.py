@@ -3,6 +3,7 @@ import jax
 import numpy as np
 import pytest
 
+from experiments import lora
 from jaxnlp import encoders
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients import sentence_cases
@@ -186,3 +187,15 @@ def test_a_text_that_also_suits_is_no_wrong_choice():
 def test_the_backward_passes_by_hand_equal_autodiff(make, float64):
     for _, *case in make(np.random.default_rng(1)):
         assert_equals_autodiff(*case)
+
+
+@pytest.mark.slow
+def test_the_lora_example_learns_by_a_change_of_low_rank(encoder, encoder_folder, tmp_path, capsys):
+    rows = [f"{first},{first[0] < 'c'}\n" for first, _ in tiny.made_up_pairs(200) if first < "e"]
+    (tmp_path / "data.csv").write_text("text,label\n" + "".join(rows))
+    lora.main([f"{tmp_path}/data.csv", f"{tmp_path}/out", "--encoder", str(encoder_folder)])
+    before, after = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert after > max(before, 0.9)
+    old, new = encoder.params.layers[0], encoders.load(tmp_path / "out").params.layers[0]
+    assert np.linalg.matrix_rank(np.asarray(new.qkv.weight - old.qkv.weight), 1e-5) == lora.RANK
+    chex.assert_trees_all_equal(new.up, old.up)

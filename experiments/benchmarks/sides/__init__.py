@@ -17,8 +17,10 @@ class Work(NamedTuple):
         run: The call that is timed.
         save: Stores the first result, as a script would. Only the cold time includes it.
         output: From the first result, the JSON that the case scores. It is not timed.
+        compiles: Whether the first call compiles, so that however long, it is no warm time.
     """
 
     run: Callable[[], Any]
     save: Callable[[Any], Any] = lambda result: None
     output: Callable[[Any], Any] = lambda result: None
+    compiles: bool = False

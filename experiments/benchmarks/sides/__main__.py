@@ -23,7 +23,7 @@ def main(name: str, warm_seconds: str, arguments: str) -> None:
     work.save(result)
     figures = {"finished": time.time(), "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
     if float(warm_seconds):
-        times = [first] * (first > LONG_CALL)
+        times = [first] if first > LONG_CALL and not work.compiles else []
         while sum(times) < float(warm_seconds):
             start = time.perf_counter()
             work.run()

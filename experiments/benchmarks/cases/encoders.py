@@ -1,0 +1,120 @@
+"""Sentence vectors, and classifiers with a frozen or a fine-tuned encoder."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import data_path
+from measuring import Case, Side, side
+from sides.encoders import COMPARED, MODEL
+from xopen import xopen
+
+from jaxnlp import encoders
+from jaxnlp.files import read_labelled
+
+Examples = tuple[list[str], list[str]]
+
+SETS = {
+    "trec": "TREC",
+    "tweets_emotion": "Emotion",
+    "banking77": "Banking77",
+    "tweets_es": "Spanish tweets",
+}
+TUNED = {"encoder": "auto", "fine_tune": True}
+
+
+def peer(name: str, function: str, *arguments: Any) -> Side:
+    if not (python := os.environ.get("JAXNLP_PEERS_PYTHON")):
+        sys.exit("set JAXNLP_PEERS_PYTHON to a Python that has setfit and onnxruntime")
+    return side(name, f"encoders.{function}", *arguments, python=str(Path(python).absolute()))
+
+
+def _write(path: Path, value: Any) -> Path:
+    path.write_text(json.dumps(value))
+    return path
+
+
+def _examples(name: str, part: str) -> Examples:
+    texts, labels = read_labelled(data_path(f"classify/{name}/{part}.csv"))
+    return list(texts), list(labels)
+
+
+def sample(examples: Examples, per_label: int, seed: int) -> Examples:
+    texts, labels = (np.array(each, object) for each in examples)
+    order = np.random.default_rng(seed).permutation(len(labels))
+    chosen = np.concatenate([order[labels[order] == each][:per_label] for each in np.unique(labels)])
+    return texts[chosen].tolist(), labels[chosen].tolist()
+
+
+def _lowest_cosine(expected: np.ndarray, found: list[list[float]]) -> list[float]:
+    return [float((expected * found).sum(1).min())]
+
+
+def _mean_accuracy(labels: list[str], guesses: list[list[str]]) -> list[float]:
+    return [float((np.array(guesses) == labels).mean())]
+
+
+def vectors(folder: Path) -> Iterator[Case]:
+    """Each side's score is its lowest cosine with jaxnlp's float32 vectors."""
+    exact, short = encoders.load(MODEL, dtype="float32"), _examples("banking77", "test")[0][:3000:3]
+    with xopen(data_path("search/cranfield/corpus.jsonl.gz"), encoding="utf-8") as file:
+        long = [json.loads(line)["text"] for line in file][::14]
+    inputs = [("One text", short[:1]), ("1,000 short texts", short), ("100 long texts", long)]
+    for name, texts in inputs:
+        path = _write(folder / f"{name}.json", texts)
+        rivals = [[peer("sentence-transformers", "sentence_transformers_vectors", path)]]
+        if len(texts) > 1:
+            sizes = (32, 64) if texts is short else (1, 4)
+            rivals.append([peer("ONNX Runtime", "onnx_vectors", path, size) for size in sizes])
+        score = partial(_lowest_cosine, exact.encode(texts[:COMPARED]))
+        for peers in rivals:
+            yield Case(
+                "Sentence vectors",
+                name,
+                side("jaxnlp", "encoders.jaxnlp_vectors", path),
+                peers,
+                score=score,
+                cold_runs=3 if len(texts) == 1 else 1,
+                is_charted=len(texts) > 1,
+            )
+
+
+def _training_files(folder: Path, name: str, per_label: int | None) -> tuple[list[Path], Path, Any]:
+    """Returns the files of three samples or of all the data, the test file, and its scorer."""
+    train, test = _examples(name, "train"), _examples(name, "test")
+    samples = [sample(train, per_label, seed) for seed in range(3)] if per_label else [train]
+    paths = [_write(folder / f"{name} {i}.json", each) for i, each in enumerate(samples)]
+    return paths, _write(folder / f"{name} test.json", test), partial(_mean_accuracy, test[1])
+
+
+def frozen(folder: Path) -> Iterator[Case]:
+    for name, title in SETS.items():
+        *files, score = _training_files(folder, name, None)
+        model = encoders.MULTILINGUAL_MODEL if name == "tweets_es" else MODEL
+        encoders.load(model)  # downloads it for every side
+        ours = side("jaxnlp", "encoders.jaxnlp_train", *files, {"encoder": "auto"}, False)
+        theirs = peer("sentence-transformers, logistic", "logistic_train", *files, model)
+        yield Case("Fit, frozen encoder", title, ours, [theirs], score=score)
+
+
+def few_examples(folder: Path) -> Iterator[Case]:
+    """SetFit's defaults take every pair of texts, which for Banking77 would be hours."""
+    encoders.load(MODEL)
+    for name in ("trec", "tweets_emotion", "banking77"):
+        *files, score = _training_files(folder, name, per_label=8)
+        peers = [] if name == "banking77" else [peer("SetFit", "setfit_train", *files)]
+        ours = side("jaxnlp", "encoders.jaxnlp_train", *files, TUNED, bool(peers))
+        title = f"{SETS[name]}, 8 a label"
+        yield Case("Fit, tuned encoder", title, ours, peers, score=score, is_charted=bool(peers))
+
+
+def fine_tuned(folder: Path) -> Iterator[Case]:
+    encoders.load(MODEL)
+    *files, score = _training_files(folder, "banking77", None)
+    ours = side("jaxnlp", "encoders.jaxnlp_train", *files, TUNED, False)
+    yield Case("Fit, tuned encoder", "Banking77", ours, [], score=score)
