@@ -41,7 +41,7 @@ def merge(params):
 
 
 def loss(params, batch, key):
-    return sentence.gram_loss(merge(params), batch)
+    return sentence.contrastive_loss(merge(params), batch)
 
 
 def neighbour_accuracy(encoder, texts, labels, is_held_out):
@@ -75,7 +75,9 @@ def main(arguments=None):
     adapted = encoder.replace(params=merge(result.params).encoder)
     adapted.save(options.out)
     for name, each in [("before", encoder), ("after", adapted)]:
-        print(f"held-out accuracy {name}: {neighbour_accuracy(each, texts, labels, is_held_out):.3f}")
+        print(
+            f"held-out accuracy {name}: {neighbour_accuracy(each, texts, labels, is_held_out):.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def label_batches(
     max_tokens: int | None = None,
     seed: int = 0,
 ) -> TextBatches:
-    """Returns batches of labelled texts for the pair losses in `models.sentence`.
+    """Returns batches of labelled texts for `models.sentence.contrastive_loss`.
 
     Texts that share a label are alike. They come two by two, so that a batch has alike pairs
     however many labels there are.

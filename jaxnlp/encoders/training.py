@@ -141,7 +141,7 @@ def tune(
         seed=seed,
     )
     result = fit(
-        _split_rows(sentence.gram_loss, mesh),
+        _split_rows(sentence.contrastive_loss, mesh),
         SentenceModel(for_training(encoder.params, dropout=0, remat=remat), encoder.pooling),
         adamw(learning_rate, steps, "encoder.embeddings"),
         source,

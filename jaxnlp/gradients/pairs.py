@@ -8,18 +8,20 @@ from jaxnlp.models import pairs
 from jaxnlp.models.embedding import unit
 
 
-def gram_backward(
+def contrastive_backward(
     vectors: jax.Array, alike: jax.Array, d_losses: jax.typing.ArrayLike = 1.0
 ) -> jax.Array:
-    """Returns the derivative of `models.pairs.gram_loss` by the vectors.
+    """Returns the derivative of `models.pairs.contrastive_loss` by the vectors.
 
-    With unit vectors U and G = U U^T, the loss sums w (G - alike)², so dG = 2 w (G - alike).
-    A vector takes part in both its row and its column of G: dU = (dG + dG^T) U.
+    With unit vectors U, the logits are Z = c U U^T. Each row of the targets T sums to 1, or to 0
+    for a text with no alike one, so dZ = sum(T) softmax(Z) - T along each row. A vector takes part
+    in both its row and its column of Z: dU = c (dZ + dZ^T) U.
     """
-    units = unit(vectors)
-    weights = jnp.asarray(d_losses)[..., None] * pairs.pair_weights(alike)
-    d_gram = 2 * weights * (units @ units.T - alike)
-    return unit_backward(vectors, (d_gram + d_gram.T) @ units)
+    units, targets = unit(vectors), pairs.contrastive_targets(alike)
+    probabilities = jax.nn.softmax(pairs.contrastive_logits(units))
+    errors = targets.sum(-1, keepdims=True) * probabilities - targets
+    d_cosines = pairs.CONTRASTIVE_SCALE * jnp.asarray(d_losses)[..., None] * errors
+    return unit_backward(vectors, (d_cosines + d_cosines.T) @ units)
 
 
 def ranking_backward(

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxnlp.gradients.pairs import gram_backward, ranking_backward
+from jaxnlp.gradients.pairs import contrastive_backward, ranking_backward
 from jaxnlp.gradients.pooling import backward as pooling_backward
 from jaxnlp.models import pairs, pooling
 from jaxnlp.models.encoder import Dense
@@ -51,5 +51,5 @@ def pair_cases(rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
         )
 
     labels = np.array([0, 1, 0, 2, 1, 0])  # of unequal counts, and one alone
-    yield case("labelled texts, one Gram matrix", pairs.gram_loss, gram_backward, 6, 5)
+    yield case("labelled texts, contrasted", pairs.contrastive_loss, contrastive_backward, 6, 5)
     yield case("pairs, ranked in the batch", pairs.ranking_loss, ranking_backward, 6, 2, 5)

@@ -9,33 +9,41 @@ import jax.numpy as jnp
 
 from jaxnlp.models.embedding import unit
 
-RANKING_SCALE = 20  # cosines span too little to serve as logits
+# Cosines span too little to serve as logits, so each loss multiplies them.
+CONTRASTIVE_SCALE = 10
+RANKING_SCALE = 20
 
 
-def pair_weights(alike: jax.Array) -> jax.Array:
-    """Returns weights [texts, texts] that sum to `texts` over alike pairs, and over the rest."""
-    is_pair = ~jnp.eye(len(alike), dtype=bool)
-    counts = jnp.where(alike, (is_pair & alike).sum(), (is_pair & ~alike).sum())
-    return len(alike) * is_pair / jnp.maximum(counts, 1)
+def contrastive_logits(units: jax.Array) -> jax.Array:
+    """Returns how near each text is to every other, [texts, texts], given unit vectors."""
+    return jnp.where(jnp.eye(len(units), dtype=bool), -1e30, CONTRASTIVE_SCALE * units @ units.T)
 
 
-def gram_loss(vectors: jax.Array, alike: jax.Array) -> jax.Array:
-    """Returns each text's share, [texts], of the pair loss for labelled texts.
+def contrastive_targets(alike: jax.Array) -> jax.Array:
+    """Returns rows that share 1 equally among a text's alike others; zeros if it has none."""
+    others = alike & ~jnp.eye(len(alike), dtype=bool)
+    return others / jnp.maximum(others.sum(-1, keepdims=True), 1)
 
-    Their mean is the mean of (cosine - 1)² over the alike pairs plus that of cosine² over the rest.
+
+def contrastive_loss(vectors: jax.Array, alike: jax.Array) -> jax.Array:
+    """Returns each text's cross-entropy, [texts], of picking the alike texts from the batch.
+
+    This is the supervised contrastive loss (Khosla and others, 2020). Its softmax pushes hardest
+    on the nearest unlike texts, which matters when there are many similar labels.
+
+    >>> labels = jnp.array([0, 0, 1])
+    >>> losses = contrastive_loss(jnp.ones((3, 2)), labels[:, None] == labels)
+    >>> [round(float(loss), 3) for loss in losses[:2]]  # log 2, as both choices look the same
+    [0.693, 0.693]
 
     Args:
         vectors: [texts, width], of any length.
-        alike: Which texts share a label, as booleans [texts, texts].
-
-    >>> labels = jnp.array([0, 0, 1])
-    >>> vectors = jnp.array([[1.0, 0.0], [0.0, 1.0], [0.0, 2.0]])
-    >>> float(gram_loss(vectors, labels[:, None] == labels).mean())
-    1.5
+        alike: Which texts share a label, as booleans [texts, texts]. A text that shares one with
+            no other has no loss.
     """
     chex.assert_shape(alike, (len(vectors), len(vectors)))
-    units = unit(vectors)
-    return (pair_weights(alike) * jnp.square(units @ units.T - alike)).sum(-1)
+    log_probabilities = jax.nn.log_softmax(contrastive_logits(unit(vectors)))
+    return -(contrastive_targets(alike) * log_probabilities).sum(-1)
 
 
 def ranking_logits(units: jax.Array, alike: jax.Array) -> jax.Array:

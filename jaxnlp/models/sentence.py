@@ -41,17 +41,17 @@ def apply(params: SentenceModel, texts: Texts, key: jax.Array | None = None) -> 
     return pooling.apply(params.pooling, hidden[texts.rows], mask, texts.skip)
 
 
-def gram_loss(
+def contrastive_loss(
     params: SentenceModel, batch: tuple[Texts, Any], key: jax.Array | None = None
 ) -> jax.Array:
-    """Returns `pairs.gram_loss`, [texts], for a batch of `(texts, alike)`."""
+    """Returns `pairs.contrastive_loss`, [texts], for `(texts, alike)`, as in `encoders.tune`."""
     texts, alike = batch
-    return pairs.gram_loss(apply(params, texts, key), alike)
+    return pairs.contrastive_loss(apply(params, texts, key), alike)
 
 
 def ranking_loss(
     params: SentenceModel, batch: tuple[Texts, Any], key: jax.Array | None = None
 ) -> jax.Array:
-    """Returns `pairs.ranking_loss`, [pairs], for `(texts, alike)`. `encoders.train` uses this."""
+    """Returns `pairs.ranking_loss`, [pairs], for `(texts, alike)`, as in `encoders.train`."""
     texts, alike = batch
     return pairs.ranking_loss(apply(params, texts, key), alike)

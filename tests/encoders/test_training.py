@@ -42,7 +42,7 @@ def test_tuning_draws_a_labels_texts_together(encoder):
     chex.assert_trees_all_equal(tuned.params.embeddings, encoder.params.embeddings)
     vectors = tuned.encode(texts)
     cosines, alike = vectors @ vectors.T, labels[:, None] == labels
-    assert cosines[alike].min() > 0.7 > 0.3 > cosines[~alike].max()
+    assert cosines[alike].min() > cosines[~alike].max() + 0.3
 
 
 def test_each_epoch_weights_every_pair_once_and_packing_keeps_its_texts(encoder, cases):
@@ -166,14 +166,16 @@ def test_what_is_not_pairs_is_refused_before_a_model_is_loaded(data, message):
         encoders.train(data, model="./absent")
 
 
-def test_the_gram_loss_is_the_two_means_over_pairs():
-    rng = np.random.default_rng(0)
-    vectors, labels = rng.normal(size=(7, 4)), rng.integers(3, size=7)
+def test_the_contrastive_loss_is_the_papers_mean_over_alike_texts():
+    vectors, labels = np.random.default_rng(0).normal(size=(6, 4)), np.array([0, 1, 0, 2, 1, 0])
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = [(units[i] @ units[j], labels[i] == labels[j]) for i in range(7) for j in range(i)]
-    expected = np.mean([(c - 1) ** 2 for c, same in found if same])
-    expected += np.mean([c**2 for c, same in found if not same])
-    assert pairs.gram_loss(vectors, labels[:, None] == labels).mean() == pytest.approx(expected)
+    expected = np.zeros(6)
+    for i in (0, 1, 2, 4, 5):
+        odds = {j: np.exp(units[i] @ units[j] / 0.1) for j in range(6) if j != i}
+        shares = [odds[j] / sum(odds.values()) for j in odds if labels[j] == labels[i]]
+        expected[i] = -np.log(shares).mean()
+    found = pairs.contrastive_loss(vectors, labels[:, None] == labels)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
 def test_a_text_that_also_suits_is_no_wrong_choice():

@@ -47,7 +47,9 @@ def _examples(name: str, part: str) -> Examples:
 def sample(examples: Examples, per_label: int, seed: int) -> Examples:
     texts, labels = (np.array(each, object) for each in examples)
     order = np.random.default_rng(seed).permutation(len(labels))
-    chosen = np.concatenate([order[labels[order] == each][:per_label] for each in np.unique(labels)])
+    chosen = np.concatenate(
+        [order[labels[order] == each][:per_label] for each in np.unique(labels)]
+    )
     return texts[chosen].tolist(), labels[chosen].tolist()
 
 
