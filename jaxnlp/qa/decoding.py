@@ -10,12 +10,14 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count
-from jaxnlp.qa.windows import Passage, Window
+from jaxnlp.files.documents.document import Document
+from jaxnlp.qa.passages import Passage
+from jaxnlp.qa.windows import Window
 from jaxnlp.text.unicode import is_inside_word
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')\]]*\s+(?=[^a-z\s])|[。！？]|\n\s*\n")
@@ -34,7 +36,8 @@ class Answer:
         start: Where it begins, in code points of the string that was given.
         end: Where it ends.
         source: The name of the document that it is in, if there were several.
-        context: That string.
+        context: That string; for a PDF, Word or HTML file, the text that was taken from it.
+        document: The context with its pages and headings.
     """
 
     text: str
@@ -43,14 +46,40 @@ class Answer:
     end: int = 0
     source: str | None = None
     context: str = field(default="", repr=False, compare=False)
+    document: Document | None = field(default=None, repr=False, compare=False)
 
     def __bool__(self) -> bool:
         return bool(self.text)
 
     @property
-    def line(self) -> int:
-        """The number of the context's line on which it begins, from 1."""
-        return self.context.count("\n", 0, self.start) + 1
+    def page(self) -> int | None:
+        """In a PDF file, the page that it is on, from 1."""
+        return self._document.page_at(self.start)
+
+    @property
+    def line(self) -> int | None:
+        """The line on which it begins, from 1; in Word, the paragraph; None in a PDF file."""
+        return self._document.line_at(self.start)
+
+    @property
+    def heading(self) -> str | None:
+        """The headings that it stands under, such as "Care > Washing"."""
+        return self._document.heading_at(self.start)
+
+    @property
+    def place(self) -> str:
+        """Where it is, in words: `manual.pdf, page 3, under "Care"`."""
+        return self._document.describe(self.start, self.heading)
+
+    @property
+    def _document(self) -> Document:
+        return self.document or Document(self.context, self.source)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns its text, score and place, as plain values for JSON."""
+        own = {"text": self.text, "score": self.score, "start": self.start, "end": self.end}
+        place = "source", "page", "line", "heading"
+        return own | {name: getattr(self, name) if self else None for name in place}
 
     def in_sentence(self) -> tuple[str, str, str]:
         """Returns what precedes the answer in its sentence, the answer, and what follows it.
@@ -100,9 +129,8 @@ def decode(
     answers, log_total = [], _log_total(windows, scores, no_answer)
     for score, place in spans:
         probability = min(1.0, float(np.exp(score - log_total)))
-        answers.append(
-            Answer(str(place), probability, place.start, place.end, place.source, place.text)
-        )
+        where = place.start, place.end, place.source, place.text, place.document
+        answers.append(Answer(str(place), probability, *where))
     return answers
 
 
@@ -134,7 +162,7 @@ def _spans_best_first(
 
 
 def _overlap(a: Passage, b: Passage) -> bool:
-    return a.start < b.end and b.start < a.end and (a.source, a.text) == (b.source, b.text)
+    return a.start < b.end and b.start < a.end and a.document == b.document
 
 
 def _best_span(
@@ -152,7 +180,7 @@ def _best_span(
     while totals.max() > -np.inf:
         first, further = divmod(int(totals.argmax()), longest)
         start, end = _tidy(passage, starts[first, 0], ends[first, further])
-        place = Passage(passage.text, start, end, passage.source)
+        place = Passage(passage.document, start, end)
         if start < end and not any(_overlap(place, other) for other in taken):
             return _Span(float(totals[first, further]), place)
         totals[first, further] = -np.inf

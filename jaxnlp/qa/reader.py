@@ -1,40 +1,39 @@
 """A model that answers questions, in three public steps: tokenize, logits, decode."""
 
 import dataclasses
-import os
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
 from jax.sharding import Mesh
 from jax.tree_util import Partial
 
-from jaxnlp.devices import data_parallel, on_one_device, replicate, require_not_forked
+from jaxnlp.devices import on_one_device, replicate, require_not_forked
 from jaxnlp.encoders import running
 from jaxnlp.encoders.packing import as_tokens
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tables.questions import Question, read_questions
+from jaxnlp.files.tables.questions import Question, as_questions
 from jaxnlp.models import span_head
 from jaxnlp.models.encoder import Dense, Tokens
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa import decoding, storage
 from jaxnlp.qa.decoding import Answer
-from jaxnlp.qa.retrieval.collection import Collection, Documents
+from jaxnlp.qa.retrieval.collection import Collection, Documents, as_collection
 from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.storage import ReaderCheckpoint
-from jaxnlp.qa.windows import Passage, Window, Windowing
-from jaxnlp.text.inputs import as_list, as_texts
+from jaxnlp.qa.passages import Passage
+from jaxnlp.qa.windows import Window, Windowing
+from jaxnlp.text.inputs import as_texts
 from jaxnlp.trees import require_same_shapes
 
-DEFAULT_MODEL = "deepset/roberta-base-squad2"
 PASSAGES_READ = 8
 _CHARACTERS_AT_ONCE = 1 << 20
+_Job: TypeAlias = tuple[str, list[Passage]]  # a question, and what to read for it
 
 # A model that was trained to say "no answer" says it to all of these.
 _UNANSWERABLE = [
@@ -46,7 +45,7 @@ _UNANSWERABLE = [
 
 @dataclass(frozen=True)
 class Findings:
-    """The result of `Reader.search`.
+    """The answers that `qa.ask` or `Reader.search` found, and how much was read for them.
 
     Attributes:
         answers: The answers, the best first.
@@ -54,19 +53,18 @@ class Findings:
         passages: How many the documents have.
     """
 
-    answers: list[Answer]  # the best first
+    answers: list[Answer]
     passages_read: int
     passages: int
 
     @property
     def answer(self) -> Answer:
-        """The likeliest answer in the whole context, which may be "no answer"."""
+        """The likeliest answer, which may be "no answer"."""
         return self.answers[0]
 
     def to_dict(self) -> dict[str, Any]:
         """Returns plain values for JSON: the best answer's fields, every answer and the counts."""
-        fields = "text", "score", "start", "end", "source"
-        answers = [{name: getattr(answer, name) for name in fields} for answer in self.answers]
+        answers = [answer.to_dict() for answer in self.answers]
         counts = {"passages_read": self.passages_read, "passages": self.passages}
         return {**answers[0], "answers": answers, **counts}
 
@@ -102,7 +100,7 @@ class Reader:
     def tokenize(self, question: str, context: str) -> list[Window]:
         """Returns the overlapping windows that together hold the whole context."""
         passage = Passage.whole(*as_texts([context], "context"))
-        return self._split(as_texts([question], "question"), [passage])[0]
+        return self._split(_as_asked([question]), [passage])[0]
 
     def featurize(self, windows: Sequence[Window]) -> Tokens:
         """Returns the inputs for `apply_model`, with a row for each window."""
@@ -154,20 +152,15 @@ class Reader:
         self, questions: Iterable[str] | str, contexts: Iterable[str] | str, *, threshold: float = 0
     ) -> list[Answer]:
         """Returns an answer for each pair. A bare string goes with every item of the other side."""
-        asked, texts = as_texts(questions, "questions"), as_texts(contexts, "contexts")
+        asked, texts = _as_asked(questions), as_texts(contexts, "contexts")
         if isinstance(questions, str):
             asked *= len(texts)
         elif isinstance(contexts, str):
             texts *= len(asked)
         if len(asked) != len(texts):
             raise JaxnlpError(f"there are {len(asked):,} questions but {len(texts):,} contexts")
-        answers = []
-        for part in _in_parts(texts):
-            groups = self._split(asked[part], list(map(Passage.whole, texts[part])))
-            logits = iter(self.logits([window for group in groups for window in group]))
-            for group in groups:
-                answers += self.decode(group, list(islice(logits, len(group))), 1, threshold)
-        return answers
+        jobs = ((q, [Passage.whole(text)]) for q, text in zip(asked, texts, strict=True))
+        return [answers[0] for answers, _ in self._read(jobs, 1, threshold)]
 
     def search(
         self,
@@ -179,27 +172,42 @@ class Reader:
         read_all: bool = False,
         threshold: float = 0,
     ) -> Findings:
-        """Puts a question to many documents, and returns answers that name their `source`.
+        """Puts a question to many documents, and returns answers that name their place.
 
         Args:
             question: The question.
             documents: A `Collection`, or what makes one.
             k: How many answers.
             passages: Read only this many, those most like the question. By default 8, unless
-                there is one document or little text.
+                there is little text.
             read_all: Read every document whole.
             threshold: The lowest score that counts as an answer.
         """
-        collection = documents if isinstance(documents, Collection) else Collection(documents)
-        (question,), total = as_texts([question], "question"), len(collection.passages)
-        if read_all or (passages is None and collection.is_small):
-            chosen, count = collection.documents, total
+        options: dict[str, Any] = {"passages": passages, "read_all": read_all}
+        return next(self.search_many([question], documents, k, threshold=threshold, **options))
+
+    def search_many(
+        self,
+        questions: Iterable[str],
+        documents: Collection | Documents,
+        k: int = 1,
+        *,
+        passages: int | None = None,
+        read_all: bool = False,
+        threshold: float = 0,
+    ) -> Iterator[Findings]:
+        """Yields what `search` returns for each question. They share the model's batches."""
+        collection, asked = as_collection(documents), _as_asked(questions)
+        total = len(collection.passages)
+        is_read_whole = read_all or (passages is None and collection.is_small)
+        chosen: Iterable[list[Passage]]
+        if is_read_whole:
+            chosen = [list(map(Passage.whole, collection.documents))] * len(asked)
         else:
             require_count("passages", passages := PASSAGES_READ if passages is None else passages)
-            chosen = collection.rank(question, passages)
-            count = len(chosen)
-        windows = list(chain.from_iterable(self._split([question] * len(chosen), chosen)))
-        return Findings(self.decode(windows, self.logits(windows), k, threshold), count, total)
+            chosen = collection.rank_many(asked, passages)
+        for answers, count in self._read(zip(asked, chosen, strict=True), k, threshold):
+            yield Findings(answers, total if is_read_whole else count, total)
 
     def evaluate(
         self,
@@ -243,63 +251,42 @@ class Reader:
     def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:
         return self.windowing.split(self.checkpoint.tokenizer, questions, passages)
 
+    def _read(
+        self, jobs: Iterable[_Job], k: int, threshold: float
+    ) -> Iterator[tuple[list[Answer], int]]:
+        """Yields each question's answers, and the number of passages that were read for it."""
+        for part in _in_parts(jobs):
+            questions = [question for question, passages in part for _ in passages]
+            groups = self._split(questions, [each for _, passages in part for each in passages])
+            logits = iter(self.logits([window for group in groups for window in group]))
+            waiting = iter(groups)
+            for _, passages in part:
+                windows = [window for group in islice(waiting, len(passages)) for window in group]
+                found = self.decode(windows, list(islice(logits, len(windows))), k, threshold)
+                yield found, len(passages)
+
+
+def _as_asked(questions: Iterable[str] | str) -> list[str]:
+    """Returns the questions as a list, and refuses an empty one."""
+    asked = as_texts(questions, "questions")
+    for number, question in enumerate(asked):
+        if not question.strip():
+            raise JaxnlpError(f"question {number} is empty" if number else "the question is empty")
+    return asked
+
 
 def _span_logits(head: Dense, hidden: Any, segments: Any) -> Any:
     return span_head.apply(head, hidden)
 
 
-def _in_parts(texts: Sequence[str]) -> Iterator[slice]:
-    """Yields runs of texts, short enough to bound the memory that tokens and logits take."""
-    start = size = 0
-    for stop, text in enumerate(texts, start=1):
-        size += len(text) + 200
-        if size >= _CHARACTERS_AT_ONCE or stop == len(texts):
-            yield slice(start, stop)
-            start, size = stop, 0
-
-
-def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
-    """Returns the questions in a file or a collection, which must hold at least one."""
-    if isinstance(data, str | os.PathLike):
-        return read_questions(data)
-    questions = as_list(data, "the data")
-    if not questions or not all(isinstance(question, Question) for question in questions):
-        raise JaxnlpError("the data must be a file's name, or a list of one qa.Question or more")
-    return questions
-
-
-def load(
-    name: PathLike = DEFAULT_MODEL,
-    *,
-    revision: str | None = None,
-    window: int | None = None,
-    overlap: int | None = None,
-    longest_answer: int | None = None,
-    no_answer: bool | None = None,
-    dtype: Any = None,
-    mesh: Mesh | None = None,
-) -> Reader:
-    """Loads a checkpoint of BERT or one of its relatives, and returns a `Reader`.
-
-    Args:
-        name: A folder, or a name on the Hugging Face hub, which is downloaded once.
-        revision: A branch, tag or commit on the hub.
-        window: The most tokens that the model reads at once; 384 by default.
-        overlap: The tokens that neighbouring windows share; a third of the window by default.
-        longest_answer: In tokens; 30 by default.
-        no_answer: Whether "no answer" may be given; by default, if the model was trained to.
-        dtype: "bfloat16" is faster on an accelerator, and on a CPU with instructions for it.
-        mesh: The devices to use; by default all of this process.
-    """
-    checkpoint, params = storage.load(name, revision)
-    limit = params.encoder.config.positions - checkpoint.first_position
-    require_count("window", window := min(384, limit) if window is None else window, maximum=limit)
-    overlap = window // 3 if overlap is None else overlap
-    require_count("overlap", overlap, minimum=0)
-    longest_answer = min(30, overlap + 1) if longest_answer is None else longest_answer
-    windowing = Windowing(window, overlap, longest_answer)
-    if no_answer is None and name == DEFAULT_MODEL and not Path(name).is_dir():
-        no_answer = True  # known of this one model, which spares the test
-    if no_answer is not None:
-        checkpoint = dataclasses.replace(checkpoint, no_answer=no_answer)
-    return Reader(checkpoint, params, windowing, dtype, data_parallel(mesh, local=True))
+def _in_parts(jobs: Iterable[_Job]) -> Iterator[list[_Job]]:
+    """Yields runs of jobs, short enough to bound the memory that tokens and logits take."""
+    part, size = [], 0
+    for question, passages in jobs:
+        part.append((question, passages))
+        size += sum(len(question) + each.end - each.start for each in passages)
+        if size >= _CHARACTERS_AT_ONCE:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part

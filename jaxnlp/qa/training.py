@@ -12,16 +12,17 @@ import optax
 from jax.sharding import Mesh
 
 from jaxnlp.devices import on_one_device, require_not_forked, runs_on_cpu
-from jaxnlp.encoders.fine_tuning import adamw, with_dropout, word_table
+from jaxnlp.encoders.fine_tuning import adamw, for_training, word_table
 from jaxnlp.encoders.packing import as_tokens, pack
 from jaxnlp.errors import require_count, require_counts, require_number
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tables.questions import Question
+from jaxnlp.files.tables.questions import Question, as_questions
 from jaxnlp.models import span_head
 from jaxnlp.models.span_head import SpanModel
-from jaxnlp.qa.reader import DEFAULT_MODEL, Reader, as_questions, load
+from jaxnlp.qa.loading import DEFAULT_MODEL, load
+from jaxnlp.qa.reader import Reader
 from jaxnlp.qa.targets import label_windows
-from jaxnlp.qa.windows import Passage
+from jaxnlp.qa.passages import Passage
 from jaxnlp.text.arrays import next_multiple
 from jaxnlp.training import (
     Callback,
@@ -94,6 +95,7 @@ def train(
     seed: int = 0,
     callbacks: Sequence[Callback] = (),
     microbatches: int | None = None,
+    remat: bool = False,
     compute_dtype: Any = None,
     mesh: Mesh | None = None,
 ) -> Reader:
@@ -115,6 +117,7 @@ def train(
         callbacks: As for `fit`.
         microbatches: The parts that a step is split into, to save memory. By default 4 on a CPU,
             where that is faster too, and 1 elsewhere.
+        remat: Compute each layer again in the backward pass, to save memory at a cost in time.
         compute_dtype: As for `fit`.
         mesh: As for `fit`.
     """
@@ -139,7 +142,7 @@ def train(
     optimizer = optimizer or adamw(rate, epochs * math.ceil(len(source) / microbatches))
     result = fit(
         _frozen_loss if freeze_encoder else span_head.model_loss,
-        SpanModel(with_dropout(reader.params.encoder, dropout), head),
+        SpanModel(for_training(reader.params.encoder, dropout=dropout, remat=remat), head),
         freeze(optimizer, "encoder") if freeze_encoder else optimizer,
         source,
         epochs=epochs,

@@ -8,24 +8,7 @@ import numpy as np
 from jaxnlp.encoders.packing import Segment
 from jaxnlp.encoders.tokenizer import Encoded, TextTokenizer
 from jaxnlp.errors import JaxnlpError, require_count
-
-
-@dataclass(frozen=True)
-class Passage:
-    """The part of a text from `start` to `end`, and the text's name if it has one."""
-
-    text: str
-    start: int
-    end: int
-    source: str | None = None
-
-    @classmethod
-    def whole(cls, text: str, source: str | None = None) -> "Passage":
-        """Returns the passage that is all of a text."""
-        return cls(text, 0, len(text), source)
-
-    def __str__(self) -> str:
-        return self.text[self.start : self.end]
+from jaxnlp.qa.passages import Passage
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +59,6 @@ class Windowing:
         self, tokenizer: TextTokenizer, questions: Sequence[str], passages: Sequence[Passage]
     ) -> list[list[Window]]:
         """Returns each question's windows over its passage. A recurring one is tokenized once."""
-        for number, question in enumerate(questions):
-            if not question.strip():
-                which = f"question {number}" if number else "the question"
-                raise JaxnlpError(f"{which} is empty")
         distinct = list(dict.fromkeys(passages))
         encoded = tokenizer.encode([*map(str.strip, questions), *map(str, distinct)])
         contexts = dict(zip(distinct, encoded[len(questions) :], strict=True))

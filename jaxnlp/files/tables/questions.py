@@ -1,12 +1,13 @@
 """Reads questions with answers: SQuAD 1.1 and 2.0 JSON, or a table with a question to a row."""
 
 import ast
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jaxnlp.errors import FileError, option, some_of
+from jaxnlp.errors import FileError, JaxnlpError, option, some_of
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.tables.columns import find_column
 from jaxnlp.files.tables.formats import open_table
@@ -32,6 +33,12 @@ class Question:
     answers: tuple[str, ...]
     starts: tuple[int, ...] = ()
     id: str = ""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.question, str) and isinstance(self.context, str)):
+            raise JaxnlpError(f"question {self.id}, its context and its answers must be text")
+        if not self.question.strip():
+            raise JaxnlpError(f"question {self.id} is empty")
 
 
 def read_questions(
@@ -83,6 +90,16 @@ def read_questions(
     return questions
 
 
+def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
+    """Returns the questions in a file or a list, which must hold at least one."""
+    if isinstance(data, str | os.PathLike):
+        return read_questions(data)
+    questions = list(data) if isinstance(data, Iterable) else []
+    if not questions or not all(isinstance(question, Question) for question in questions):
+        raise JaxnlpError("the data must be a file's name, or a list of one qa.Question or more")
+    return questions
+
+
 def _column(table: Table, role: str, chosen: str | None) -> str:
     """Returns the column of the questions, contexts or answers: as chosen, or as it is named."""
     if chosen is not None:
@@ -115,11 +132,10 @@ def _nested_questions(record: dict[str, Any], number: int | str) -> Iterator[Que
 def _question(record: dict[str, Any], context: Any, place: str) -> Question:
     """Returns the question in a record. `place` names it if it has no id."""
     name, question = str(record.get("id", place)), record["question"]
-    if not (isinstance(question, str) and question.strip() and isinstance(context, str)):
-        raise TypeError(f"question {name}, its context and its answers must be text")
+    unanswered = Question(question, context, (), (), name)
     is_impossible = str(record.get("is_impossible")).lower()
     if is_impossible in ("true", "1"):
-        return Question(question, context, (), (), name)
+        return unanswered
     texts, starts = _answers(record["answers"], record.get("answer_start"), context)
     if not all(texts):
         raise TypeError(f"an answer to question {name} is empty, or is not text")

@@ -1,109 +1,215 @@
-"""Cuts documents into passages, and ranks them for a question."""
+"""Documents as passages, ranked for a question by their words and perhaps by their meaning."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from jaxnlp.errors import JaxnlpError, notify
-from jaxnlp.files.documents.plain_text import read_documents
-from jaxnlp.qa.windows import Passage
-from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
+from jaxnlp.encoders.sentences import AUTO, SentenceEncoder, as_encoder
+from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
+from jaxnlp.files.documents.document import Document
+from jaxnlp.files.documents.folders import Sources, read_documents
+from jaxnlp.files.streams import PathLike
+from jaxnlp.qa.passages import Passage, Passages
+from jaxnlp.qa.retrieval import storage
+from jaxnlp.qa.retrieval.vectors import VectorIndex, give_same_vectors, reading_whole_passages
+from jaxnlp.qa.retrieval.words import WordIndex
 from jaxnlp.text.inputs import as_list, as_texts
+from jaxnlp.text.language import language_of
+from jaxnlp.text.stems import language_code
 
 Documents: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Iterable[str] | Iterable[Path]
+Progress: TypeAlias = Callable[[str, int, int], object]
 
-PASSAGE, OVERLAP = 1200, 200  # characters; a passage of English about fills a window
-READ_WHOLE_BELOW = 12_000  # characters, which take a second or two on a CPU
+READ_WHOLE_BELOW = 12_000  # characters, about as many as the passages that would be chosen
+ONE_READ_WHOLE_BELOW = 100_000  # for a single document: some thirty pages
+WORDS_WEIGHT = 0.5  # against 1 for the vectors
 
-_BREAKS = [re.compile(p) for p in (r"\n\s*\n", r"[.!?][\"')\]]*\s+|[。！？]", r"\s+")]
-_RANKING = TfidfConfig(
-    Words(punctuation=False, symbols=False, mark_start=False), Characters(4, 4), max_features=None
-)
+_LANGUAGE_SAMPLE = 50  # passages
 
 
 class Collection:
-    """Documents to put questions to. Build it once to ask many.
+    """Documents to search and to put questions to. Build it once to ask many.
 
     Args:
-        documents: A file or a folder of text files, a list of such `Path`s, a dict of names and
-            texts, or a list of texts.
-        encoding: Of the files; detected by default.
+        documents: A file or a folder of PDF, Word, HTML, Markdown and text files, a list of such
+            `Path`s, a dict of names and texts, or a list of texts.
+        encoding: Of the text files; detected by default.
+        encoder: To find passages by meaning as well as by words: "auto" for the default of their
+            language, or a sentence encoder, by name or loaded. Without one nothing is downloaded.
+        language: An ISO 639 code, which chooses the stemmer and the reader; detected by default.
+        reuse: An earlier collection. Its unchanged files are not read or encoded again.
+        progress: Is called with the name of a step, the number of items done, and of all.
+
+    Attributes:
+        passages: All the passages, in order.
+        sources: The files that were read, and in `sources.skipped` those that could not be.
 
     >>> notes = Collection({"shop": "The shop opens at nine.", "owls": "Owls hunt at night."})
-    >>> notes.rank("When do owls hunt?", 1)[0].source
+    >>> notes.rank("When does an owl go hunting?", 1)[0].source
     'owls'
     """
 
-    def __init__(self, documents: Documents, encoding: str | None = None) -> None:
-        named = _by_name(documents, encoding)
-        texts = as_texts(list(named.values()), "documents")
-        if not texts:
-            raise JaxnlpError("there are no documents")
-        self.documents = list(map(Passage.whole, texts, named))
-        self.passages = [passage for each in self.documents for passage in _cut(each)]
+    def __init__(
+        self,
+        documents: Documents,
+        encoding: str | None = None,
+        *,
+        encoder: PathLike | SentenceEncoder | None = None,
+        language: str | None = None,
+        reuse: "Collection | None" = None,
+        progress: Progress = lambda step, done, total: None,
+    ) -> None:
+        if language is not None:
+            self.language = language_code(language)
+        if paths := paths_in(documents := as_listed(documents)):
+            earlier = (reuse.sources, reuse.documents) if reuse else (None, ())
+            reading = partial(progress, "Reading")
+            found, self.sources = read_documents(paths, encoding, *earlier, reading)
+        else:
+            found, self.sources = _as_documents(documents), Sources()
+        self.passages = Passages.of(found)
+        self._vectors = None
+        if encoder is not None and self.passages:
+            self._vectors = self._encode(encoder, reuse, partial(progress, "Encoding"))
+
+    def __repr__(self) -> str:
+        return f"<Collection of {len(self.documents):,} documents, {len(self.passages):,} passages>"
+
+    @property
+    def documents(self) -> Sequence[Document]:
+        """The documents, in order."""
+        return self.passages.documents
+
+    @property
+    def encoder(self) -> SentenceEncoder | None:
+        """The sentence encoder, if passages are found by meaning too."""
+        return self._vectors.encoder if self._vectors else None
+
+    @cached_property
+    def language(self) -> str:
+        """The ISO 639 code of the language that most of the text is in."""
+        return language_of(self._sample())
 
     @property
     def is_small(self) -> bool:
-        """Whether it is read whole: one document is, and so are a few short ones."""
-        return len(self.documents) == 1 or sum(d.end for d in self.documents) < READ_WHOLE_BELOW
-
-    @cached_property
-    def _index(self) -> tuple[Tfidf, Any]:
-        titled = [
-            f"{Path(each.source or '').stem.replace('_', ' ')}\n{each}" for each in self.passages
-        ]
-        tfidf, matrix = Tfidf.fit_transform(titled, _RANKING)
-        return tfidf, matrix.T.tocsr()
+        """Whether there is so little text that a reader reads all of it."""
+        _, starts, ends = self.passages.spans.T
+        limit = ONE_READ_WHOLE_BELOW if len(self.documents) == 1 else READ_WHOLE_BELOW
+        return int((ends - starts).sum()) < limit
 
     def rank(self, question: str, count: int) -> list[Passage]:
-        """Returns the `count` passages most like the question, by the cosine of TF-IDF rows."""
+        """Returns the `count` passages that suit the question best, the best first."""
+        return next(self.rank_many([question], count))
+
+    def rank_many(self, questions: Iterable[str], count: int) -> Iterator[list[Passage]]:
+        """Yields what `rank` returns for each question. They are encoded together."""
+        asked = as_texts(questions, "questions")
+        for question, scores in zip(asked, self._scores(asked), strict=True):
+            best = _best_first(scores, count)
+            if len(best) and not self._vectors and not scores[best[0]]:
+                notify(f"{question!r:.60} shares no word with the documents, so the choice is blind")
+            yield self.passages[best]
+
+    def matches(self, query: str, count: int) -> list[tuple[Passage, float]]:
+        """Returns up to `count` passages with their scores: as `rank`, but only those above 0."""
+        (scores,) = self._scores(as_texts([query], "query"))
+        best = _best_first(scores, count)
+        best = best[scores[best] > 0]
+        return list(zip(self.passages[best], scores[best].tolist(), strict=True))
+
+    def save(self, folder: PathLike) -> None:
+        """Saves the collection as an index, texts and encoder included, whole or not at all."""
         if not self.passages:
-            return []
-        tfidf, by_feature = self._index
-        cosines = (tfidf.transform(question) @ by_feature).toarray()[0]
-        if not cosines.any():
+            raise JaxnlpError("the documents hold no text, so there is nothing to index")
+        parts = self.passages, self.sources, self.language, self._words, self._vectors
+        storage.save(folder, storage.Contents(*parts))
+
+    @classmethod
+    def load(cls, folder: PathLike, *, check: bool = True) -> "Collection":
+        """Opens a saved index. With `check`, a `JaxnlpWarning` names any files that have changed."""
+        collection, stored = cls.__new__(cls), storage.load(folder)
+        collection.passages, collection.sources = stored.passages, stored.sources
+        collection.language, collection._vectors = stored.language, stored.vectors
+        if stored.words:
+            collection._words = stored.words
+        if check and (changed := collection.sources.changed()):
             notify(
-                "the question shares no word with the documents, so the choice of passages is blind"
+                f"the index {folder} is stale, and answers from the old text until it is made "
+                f"again; changed, added or gone: {some_of(changed)}"
             )
-        return [self.passages[i] for i in np.argsort(-cosines, kind="stable")[:count]]
+        return collection
+
+    @cached_property
+    def _words(self) -> WordIndex:
+        texts, document_of = self.passages.titled_texts(), self.passages.spans[:, 0]
+        return WordIndex.build(texts, document_of, self.language)
+
+    def _sample(self) -> list[str]:
+        return list(map(str, self.passages[:: len(self.passages) // _LANGUAGE_SAMPLE + 1]))
+
+    def _encode(
+        self,
+        encoder: PathLike | SentenceEncoder,
+        reuse: "Collection | None",
+        progress: Callable[[int, int], object],
+    ) -> VectorIndex:
+        if encoder == AUTO:
+            encoder = default_encoder(self.language)
+        if not isinstance(encoder, SentenceEncoder):
+            encoder = reading_whole_passages(as_encoder(encoder))
+        known = {}
+        if reuse and reuse._vectors and give_same_vectors(encoder, reuse._vectors.encoder):
+            known = dict(zip(reuse.passages.titled_texts(), reuse._vectors.vectors, strict=True))
+        return VectorIndex.build(list(self.passages.titled_texts()), encoder, known, progress)
+
+    def _scores(self, questions: list[str]) -> Iterable[np.ndarray]:
+        """Returns each question's scores of the passages, [passages]."""
+        if not self.passages:
+            return [np.zeros(0)] * len(questions)
+        by_words = map(self._words.scores, questions)
+        if not self._vectors:
+            return by_words
+        return map(_combine, by_words, self._vectors.scores(questions))
 
 
-def _by_name(documents: Documents, encoding: str | None) -> Mapping[str, str]:
-    """Returns the documents' texts by name, and reads those that are files."""
-    if isinstance(documents, Mapping):
-        return documents
+def _combine(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
+    return _rescale(by_meaning) + WORDS_WEIGHT * _rescale(by_words)
+
+
+def _rescale(scores: np.ndarray) -> np.ndarray:
+    """Maps the mean to 0 and the best to 1. Unlike z-scores, these do not grow with the collection."""
+    above_mean = scores - scores.mean()
+    best = above_mean.max()
+    return above_mean / best if best > 0 else np.ones_like(scores)
+
+
+def _best_first(scores: np.ndarray, count: int) -> np.ndarray:
+    """Returns the places of the highest scores; of equal ones, the earlier first."""
+    require_count("count", count)
+    lowest = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    (places,) = (scores >= lowest).nonzero()
+    return places[(-scores[places]).argsort(kind="stable")[:count]]
+
+
+def as_listed(documents: Documents) -> Mapping[str, str] | list[str] | list[Path]:
     if isinstance(documents, str | os.PathLike):
-        return read_documents(documents, encoding)
-    items = as_list(documents, "documents")
-    if all(isinstance(item, os.PathLike) for item in items):
-        return {
-            name: text for path in items for name, text in read_documents(path, encoding).items()
-        }
-    return {str(number): text for number, text in enumerate(items)}
+        return [Path(documents)]
+    return documents if isinstance(documents, Mapping) else as_list(documents, "documents")
 
 
-def _cut(document: Passage) -> Iterator[Passage]:
-    """Yields passages that end at paragraphs, or else overlap so that no answer is parted."""
-    text, start = document.text, 0
-    while start < len(text):
-        end = following = min(start + PASSAGE, len(text))
-        paragraph = _BREAKS[0].search(text, start + PASSAGE // 4, end)
-        if paragraph:
-            end, following = paragraph.span()
-        elif end < len(text):
-            end = _last_break(text, start + PASSAGE // 2, end)
-            following = _last_break(text, end - 2 * OVERLAP, end - OVERLAP // 2)
-        if text[start:end].strip():
-            yield Passage(text, start, end, document.source)
-        start = following
+def paths_in(documents: Documents) -> list[Path]:
+    """Returns the files and folders that `documents` names; none if it holds the texts themselves."""
+    listed = as_listed(documents)
+    are_paths = isinstance(listed, list) and all(isinstance(each, os.PathLike) for each in listed)
+    return list(map(Path, listed)) if are_paths else []
 
 
-def _last_break(text: str, start: int, end: int) -> int:
-    """Returns the last end of a sentence in a range, or else of a word, or else `end`."""
-    ends = ([match.end() for match in each.finditer(text, start, end)] for each in _BREAKS[1:])
-    return next((found[-1] for found in ends if found), end)
+def _as_documents(texts: Mapping[str, str] | Sequence[object]) -> list[Document]:
+    named = texts if isinstance(texts, Mapping) else dict(enumerate(texts))
+    if not named:
+        raise JaxnlpError("there are no documents")
+    return list(map(Document, as_texts(list(named.values()), "documents"), map(str, named)))

@@ -1,0 +1,125 @@
+"""Puts one question, or a table of them, to documents, with the reader for their language."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jaxnlp.errors import JaxnlpError
+from jaxnlp.files.stored.model_folder import model_files
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.names import fold
+from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.output import OutputFormat, write_table
+from jaxnlp.files.tables.output import output_format as format_of
+from jaxnlp.files.tables.table import Row, Table
+from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
+from jaxnlp.files.writing import require_separate
+from jaxnlp.qa.decoding import Answer
+from jaxnlp.qa.loading import load, load_for_language
+from jaxnlp.qa.reader import Findings, Reader
+from jaxnlp.qa.retrieval.collection import Collection, Documents, Progress
+from jaxnlp.qa.retrieval.indexes import as_collection
+
+_COLUMNS = ["answer", "score", "source", "page", "line", "heading", "sentence"]
+
+
+def ask(
+    question: str,
+    documents: Collection | Documents,
+    k: int = 1,
+    *,
+    model: PathLike | Reader | None = None,
+    **options: Any,
+) -> Findings:
+    """Answers a question from documents, and returns the answers with their places.
+
+    Each call loads the model, unless it is given a loaded one.
+
+    Args:
+        question: The question.
+        documents: A `Collection`, what makes one, or the folder of an index.
+        k: How many answers.
+        model: A reader, by name or loaded. By default the one for the documents' language, and
+            a `JaxnlpWarning` says which.
+        options: `passages`, `read_all` and `threshold`, as for `Reader.search`.
+
+    >>> ask("When does the shop open?", "notes").answer.place  # doctest: +SKIP
+    'notes/handbook.pdf, page 3'
+    """
+    collection = as_collection(documents)
+    return reader_for(collection, model).search(question, collection, k, **options)
+
+
+def reader_for(collection: Collection, model: PathLike | Reader | None, **options: Any) -> Reader:
+    """Returns the reader that is given or named, or else the default for the documents' language.
+
+    The options are those of `load`.
+    """
+    if isinstance(model, Reader):
+        return model
+    if model is None:
+        return load_for_language(collection.language, **options)
+    return load(model, **options)
+
+
+def ask_table(
+    questions: PathLike,
+    documents: Collection | Documents,
+    output: PathLike,
+    *,
+    model: PathLike | Reader | None = None,
+    reading: TableOptions | None = None,
+    output_format: OutputFormat | None = None,
+    progress: Progress = lambda step, done, total: None,
+    **options: Any,
+) -> None:
+    """Writes a table of questions again, row for row, with each one's answer and place beside it.
+
+    Args:
+        questions: A table, a file with a question on each line, or `-`.
+        documents: As for `ask`.
+        output: A .csv, .tsv, .jsonl or .xlsx file, or `-`. It appears whole or not at all.
+        model: As for `ask`.
+        reading: How to read the table. The column named "question" is taken by default.
+        output_format: Told from the output's name by default.
+        progress: Is called with "Answering", the number of rows done, and of all.
+        options: As for `ask`.
+    """
+    kind, collection = format_of(output, output_format), as_collection(documents)
+    require_separate([output], [questions, *collection.inputs])
+    with open_texts(questions, reading, like={"text_columns": ["question"]}) as (table, asked):
+        columns, total = dict.fromkeys(table.columns), 0
+        for rows, _ in blocks_of_texts(table, asked):  # finds a bad row before any is answered
+            columns |= {key: None for row in rows for key in row.cells}
+            total += len(rows)
+        if not table.head:
+            raise JaxnlpError(f"{table.name} holds no questions")
+        added = _COLUMNS
+        while set(map(fold, columns)).intersection(added):
+            added = [f"predicted_{name}" for name in added]
+        reader = reader_for(collection, model)
+        require_separate([output], model_files(reader.checkpoint.name))
+        with write_table(output, kind, [*columns, *added], table.separator) as write:
+            answered = _answer_rows(table, asked, reader, collection, options)
+            for done, (row, answer) in enumerate(answered, start=1):
+                write(row.cells | dict(zip(added, _cells(answer), strict=True)))
+                progress("Answering", done, total)
+
+
+def _answer_rows(
+    table: Table, asked: list[str], reader: Reader, collection: Collection, options: dict[str, Any]
+) -> Iterator[tuple[Row, Answer | None]]:
+    """Yields every row with its answer; None if it holds no question."""
+    for rows, texts in blocks_of_texts(table, asked):
+        found = reader.search_many(filter(str.strip, texts), collection, **options)
+        for row, text in zip(rows, texts, strict=True):
+            yield row, next(found).answer if text.strip() else None
+
+
+def _cells(answer: Answer | None) -> list[Any]:
+    """Returns the values for `_COLUMNS`."""
+    if answer is None:
+        return [None] * len(_COLUMNS)
+    found = answer.to_dict()
+    place = [found[name] for name in ("source", "page", "line", "heading")]
+    sentence = " ".join("".join(answer.in_sentence()).split())
+    return [answer.text, round(answer.score, 4), *place, sentence]

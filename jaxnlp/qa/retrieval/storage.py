@@ -1,0 +1,190 @@
+"""Saves and opens an index's folder; docs/formats.md describes it."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxnlp.encoders.sentences import SentenceEncoder, read_encoder_folder
+from jaxnlp.errors import FileError, notify
+from jaxnlp.files.documents.document import Document
+from jaxnlp.files.documents.folders import Sources, Stamp
+from jaxnlp.files.stored.commit import MANIFEST
+from jaxnlp.files.stored.folder import Folder
+from jaxnlp.files.stored.model_folder import (
+    load_model,
+    reported_as_damage,
+    require_replaceable,
+    save_model,
+)
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.writing import require_separate
+from jaxnlp.qa.passages import Passages
+from jaxnlp.qa.retrieval.vectors import VectorIndex
+from jaxnlp.qa.retrieval.words import Postings, WordIndex
+from jaxnlp.text.stems import Stems, language_code
+
+KIND = "index"
+_PASSAGES, _POSTINGS = "passages.safetensors", "postings.safetensors"
+_VECTORS, _ENCODER = "vectors.safetensors", "encoder"
+_DOCUMENTS_KEPT = 64  # decoded, of an open index
+
+
+class Contents(NamedTuple):
+    """What an index holds. `words` is None if they must be counted again."""
+
+    passages: Passages
+    sources: Sources
+    language: str
+    words: WordIndex | None
+    vectors: VectorIndex | None
+
+
+def _kind(folder: PathLike) -> str | None:
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        return str(Folder(Path(folder)).json(MANIFEST)["kind"])
+    return None
+
+
+def is_index(path: PathLike) -> bool:
+    """Returns whether a path is an index, even a damaged one, as opposed to documents."""
+    return Path(path, _POSTINGS).is_file() or _kind(path) == KIND
+
+
+def require_savable(folder: PathLike, inputs: Sequence[PathLike]) -> None:
+    """Raises a `FileError` unless an index of the inputs can be saved here, and replaces no model."""
+    require_separate([folder], inputs)
+    require_replaceable(folder)
+    if (kind := _kind(folder)) not in (None, KIND):
+        raise FileError(f"{folder} holds a model of kind {kind!r}, so it is left alone")
+
+
+def save(folder: PathLike, contents: Contents) -> None:
+    """Writes an index, whole or not at all."""
+    passages, sources, language, words, vectors = contents
+    assert words is not None
+    require_savable(folder, list(sources.roots.values()))
+    layouts = (
+        json.dumps([each.name, each.unit, each.numbers, each.headings])
+        for each in passages.documents
+    )
+    texts, text_ends = _end_to_end([each.text for each in passages.documents])
+    layout_bytes, layout_ends = _end_to_end(list(layouts))
+    roots = {name: _seen_from(folder, place) for name, place in sources.roots.items()}
+    files: dict[str, Any] = {
+        _PASSAGES: {
+            "spans": passages.spans,
+            "texts": texts,
+            "text_ends": text_ends,
+            "layouts": layout_bytes,
+            "layout_ends": layout_ends,
+        },
+        "terms.json": list(words.terms),
+        _POSTINGS: words.postings._asdict(),
+        "sources.json": vars(replace(sources, roots=roots)),
+    }
+    settings = {"language": language, "stemmer": Stems.VERSION, "encoder": None}
+    if vectors:
+        settings["encoder"] = vectors.encoder.checkpoint.name
+        files[_VECTORS] = {"vectors": vectors.vectors}
+        files |= {f"{_ENCODER}/{name}": each for name, each in vectors.encoder.files().items()}
+    save_model(folder, KIND, settings, files)
+
+
+def _end_to_end(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the texts' bytes, and 0 followed by where each text ends."""
+    encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
+    return np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)])
+
+
+def _seen_from(folder: PathLike, place: str) -> str:
+    """Returns a path relative to the index, so that the two can be moved together."""
+    with suppress(ValueError):  # on Windows, they may be on different drives
+        return Path(os.path.relpath(place, os.path.realpath(folder))).as_posix()
+    return place
+
+
+def load(folder: PathLike) -> Contents:
+    """Opens an index. Its arrays stay on the disk, and its texts and encoder load on first use."""
+    with load_model(folder, KIND) as stored:
+        language = language_code(stored.settings["language"])
+        documents = _StoredDocuments(folder, arrays := stored.tensors(_PASSAGES))
+        spans = arrays["spans"]
+        _require_below("the passages' documents", spans[:, 0], len(documents))
+        if spans.shape[1:] != (3,) or (np.diff(spans[:, 0]) < 0).any():
+            raise ValueError("the passages are out of order")
+        words = None
+        if stored.settings["stemmer"] == Stems.VERSION:
+            words = _read_words(stored, spans[:, 0], language)
+        else:
+            notify(f"another version of PyStemmer made {folder}; index again, and it opens faster")
+        vectors = _read_vectors(stored, len(spans)) if stored.settings["encoder"] else None
+        return Contents(Passages(documents, spans), _read_sources(stored), language, words, vectors)
+
+
+def _read_words(stored: Folder, document_of: np.ndarray, language: str) -> WordIndex:
+    terms, postings = stored.json("terms.json"), Postings(**stored.tensors(_POSTINGS))
+    starts, holders, weights = postings
+    if starts.shape != (len(terms) + 1,) or holders.shape != weights.shape:
+        raise ValueError("the postings do not fit the terms")
+    _require_below("the postings' starts", starts, len(holders) + 1)
+    _require_below("the postings", holders, len(document_of) + document_of[-1] + 1)
+    return WordIndex(terms, postings, document_of, language)
+
+
+def _read_vectors(stored: Folder, count: int) -> VectorIndex:
+    vectors = stored.tensors(_VECTORS)["vectors"]
+    if vectors.ndim != 2 or len(vectors) != count:
+        raise ValueError(f"there are {count:,} passages, but vectors of shape {vectors.shape}")
+
+    def load_encoder() -> SentenceEncoder:
+        with reported_as_damage(stored.folder):
+            encoder = read_encoder_folder(stored.under(_ENCODER), stored.settings["encoder"])
+            if encoder.width != vectors.shape[1]:
+                raise ValueError("the vectors are not its encoder's")
+        return encoder
+
+    return VectorIndex(vectors, load_encoder)
+
+
+def _read_sources(stored: Folder) -> Sources:
+    sources, here = Sources(**stored.json("sources.json")), Path(os.path.realpath(stored.folder))
+    roots = {name: os.path.normpath(here / place) for name, place in sources.roots.items()}
+    stamps = {name: Stamp(*stamp) for name, stamp in sources.stamps.items()}
+    return replace(sources, roots=roots, stamps=stamps)
+
+
+def _require_below(what: str, numbers: np.ndarray, limit: int) -> None:
+    is_list = numbers.ndim == 1 and numbers.dtype.kind == "i"
+    if not is_list or (len(numbers) and not 0 <= numbers.min() <= numbers.max() < limit):
+        raise ValueError(f"{what} are out of range")
+
+
+class _StoredDocuments(Sequence[Document]):
+    """The documents of an open index, each decoded when it is asked for."""
+
+    def __init__(self, folder: PathLike, arrays: dict[str, np.ndarray]) -> None:
+        self._folder, self._arrays, self._count = folder, arrays, len(arrays["text_ends"]) - 1
+        self._decoded = lru_cache(_DOCUMENTS_KEPT)(self._decode)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self._count)[index]
+        return list(map(self._decoded, chosen)) if isinstance(index, slice) else self._decoded(chosen)
+
+    def _decode(self, number: int) -> Document:
+        def string(kind: str) -> str:
+            start, end = self._arrays[f"{kind}_ends"][number : number + 2]
+            return str(self._arrays[f"{kind}s"][start:end].data, "utf-8", "surrogatepass")
+
+        with reported_as_damage(self._folder):
+            name, unit, numbers, headings = json.loads(string("layout"))
+            return Document(string("text"), name, unit, numbers, headings)
