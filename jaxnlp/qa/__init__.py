@@ -4,7 +4,7 @@ Read `asking` first, then `retrieval.collection` for finding passages and `reade
 """
 
 from jaxnlp.files.tables.questions import Question, read_questions
-from jaxnlp.qa.asking import ask, ask_table
+from jaxnlp.qa.asking import ask, ask_table, reader_for
 from jaxnlp.qa.decoding import Answer
 from jaxnlp.qa.loading import DEFAULT_MODEL, MULTILINGUAL_MODEL, load
 from jaxnlp.qa.passages import Passage
@@ -31,6 +31,7 @@ __all__ = [
     "index",
     "load",
     "read_questions",
+    "reader_for",
     "score",
     "train",
 ]

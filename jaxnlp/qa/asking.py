@@ -1,23 +1,27 @@
 """Puts one question, or a table of them, to documents, with the reader for their language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from jaxnlp.errors import JaxnlpError
+from jaxnlp.errors import JaxnlpError, notify
 from jaxnlp.files.stored.model_folder import model_files
 from jaxnlp.files.streams import PathLike
+from jaxnlp.files.tables.formats import open_table
 from jaxnlp.files.tables.names import fold
-from jaxnlp.files.tables.options import TableOptions
+from jaxnlp.files.tables.options import Reading, TableOptions
 from jaxnlp.files.tables.output import OutputFormat, write_table
 from jaxnlp.files.tables.output import output_format as format_of
+from jaxnlp.files.tables.questions import column_for
 from jaxnlp.files.tables.table import Row, Table
-from jaxnlp.files.tables.unlabelled import blocks_of_texts, open_texts
+from jaxnlp.files.tables.unlabelled import blocks_of_texts
 from jaxnlp.files.writing import require_separate
 from jaxnlp.qa.decoding import Answer
-from jaxnlp.qa.loading import load, load_for_language
+from jaxnlp.qa.loading import load
 from jaxnlp.qa.reader import Findings, Reader
 from jaxnlp.qa.retrieval.collection import Collection, Documents, Progress
 from jaxnlp.qa.retrieval.indexes import as_collection
+from jaxnlp.text.language import language_of
 
 _COLUMNS = ["answer", "score", "source", "page", "line", "heading", "sentence"]
 
@@ -49,16 +53,19 @@ def ask(
     return reader_for(collection, model).search(question, collection, k, **options)
 
 
-def reader_for(collection: Collection, model: PathLike | Reader | None, **options: Any) -> Reader:
-    """Returns the reader that is given or named, or else the default for the documents' language.
+def reader_for(
+    texts: Collection | Sequence[str], model: PathLike | Reader | None = None, **options: Any
+) -> Reader:
+    """Returns the default reader for some texts' language, and says which in a `JaxnlpWarning`.
 
-    The options are those of `load`.
+    A `model` that is named or loaded is returned instead. The options are those of `load`.
     """
-    if isinstance(model, Reader):
-        return model
-    if model is None:
-        return load_for_language(collection.language, **options)
-    return load(model, **options)
+    if model is not None:
+        return model if isinstance(model, Reader) else load(model, **options)
+    language = texts.language if isinstance(texts, Collection) else language_of(texts)
+    reader = load(language=language, **options)
+    notify(f"taking the language as {language!r}; the reader is {reader.checkpoint.name}")
+    return reader
 
 
 def ask_table(
@@ -67,6 +74,7 @@ def ask_table(
     output: PathLike,
     *,
     model: PathLike | Reader | None = None,
+    question_column: str | None = None,
     reading: TableOptions | None = None,
     output_format: OutputFormat | None = None,
     progress: Progress = lambda step, done, total: None,
@@ -79,14 +87,20 @@ def ask_table(
         documents: As for `ask`.
         output: A .csv, .tsv, .jsonl or .xlsx file, or `-`. It appears whole or not at all.
         model: As for `ask`.
-        reading: How to read the table. The column named "question" is taken by default.
+        question_column: Its name, number from 1 or dotted path. By default "question", or the
+            only column.
+        reading: How to read the table, where the file does not make that plain.
         output_format: Told from the output's name by default.
         progress: Is called with "Answering", the number of rows done, and of all.
         options: As for `ask`.
     """
     kind, collection = format_of(output, output_format), as_collection(documents)
     require_separate([output], [questions, *collection.inputs])
-    with open_texts(questions, reading, like={"text_columns": ["question"]}) as (table, asked):
+    reading = replace(reading or TableOptions(), text_column=question_column)
+    like = Reading(text_columns=["question"])
+    with open_table(questions, reading, labelled=False, earlier=like) as table:
+        is_alone = len(table.columns) == 1 and question_column is None
+        asked = table.columns if is_alone else [column_for(table, "question", question_column)]
         columns, total = dict.fromkeys(table.columns), 0
         for rows, _ in blocks_of_texts(table, asked):  # finds a bad row before any is answered
             columns |= {key: None for row in rows for key in row.cells}

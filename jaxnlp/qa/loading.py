@@ -75,10 +75,3 @@ def _default_for(language: str, revision: str | None) -> tuple[ReaderCheckpoint,
         except ModelError as error:
             notify(f"the English reader answers instead, and less well, because {error}")
     return storage.load(DEFAULT_MODEL, revision)
-
-
-def load_for_language(language: str, **options: Any) -> Reader:
-    """Loads the default reader for a language that was detected, and says which both are."""
-    reader = load(language=language, **options)
-    notify(f"the documents' language is taken as {language!r}; the reader is {reader.checkpoint.name}")
-    return reader

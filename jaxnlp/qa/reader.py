@@ -23,10 +23,11 @@ from jaxnlp.models.encoder import Dense, Tokens
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa import decoding, storage
 from jaxnlp.qa.decoding import Answer
-from jaxnlp.qa.retrieval.collection import Collection, Documents, as_collection
+from jaxnlp.qa.passages import Passage
+from jaxnlp.qa.retrieval.collection import Collection, Documents
+from jaxnlp.qa.retrieval.indexes import as_collection
 from jaxnlp.qa.scores import Evaluation, score
 from jaxnlp.qa.storage import ReaderCheckpoint
-from jaxnlp.qa.passages import Passage
 from jaxnlp.qa.windows import Window, Windowing
 from jaxnlp.text.inputs import as_texts
 from jaxnlp.trees import require_same_shapes
@@ -176,7 +177,7 @@ class Reader:
 
         Args:
             question: The question.
-            documents: A `Collection`, or what makes one.
+            documents: A `Collection`, what makes one, or the folder of an index.
             k: How many answers.
             passages: Read only this many, those most like the question. By default 8, unless
                 there is little text.

@@ -20,9 +20,9 @@ from jaxnlp.files.tables.questions import Question, as_questions
 from jaxnlp.models import span_head
 from jaxnlp.models.span_head import SpanModel
 from jaxnlp.qa.loading import DEFAULT_MODEL, load
+from jaxnlp.qa.passages import Passage
 from jaxnlp.qa.reader import Reader
 from jaxnlp.qa.targets import label_windows
-from jaxnlp.qa.passages import Passage
 from jaxnlp.text.arrays import next_multiple
 from jaxnlp.training import (
     Callback,

@@ -1,9 +1,12 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from jaxnlp import qa
 from tests.qa import tiny
+from tests.qa.documents import write_pdf
 
 
 @pytest.mark.slow
@@ -61,3 +64,53 @@ def test_training_never_writes_over_what_it_reads(jaxnlp, victim):
     command = "qa train train.jsonl --validation held.jsonl --model start --out m --history"
     assert "the input" in jaxnlp(*command.split(), victim, status=1).err
     assert Path(victim).read_bytes() == before
+
+
+@pytest.mark.parametrize("out", ["train.jsonl/m", "notes"])
+def test_what_cannot_be_saved_is_found_before_training(jaxnlp, monkeypatch, out):
+    tiny.write_checkpoint(Path("start"))
+    tiny.write_questions(Path("train.jsonl"), tiny.made_up_questions(2))
+    Path("notes").mkdir()
+    Path("notes/a.txt").write_text("mine")
+    monkeypatch.setattr(qa, "train", None)
+    command = "qa", "train", "train.jsonl", "--model", "start", "--out", out
+    assert out in jaxnlp(*command, status=1).err
+
+
+def test_index_search_and_ask_a_table(jaxnlp):
+    tiny.write_checkpoint(Path("start"))
+    Path("notes").mkdir()
+    write_pdf(Path("notes/a.pdf"), [["The list of the winners."], ["ana won the prize"]])
+    Path("notes/b.npy").write_bytes(b"\x93NUMPY\x01\x00")
+    made = jaxnlp("qa", "index", "notes", "--out", "index", "--json")
+    assert list(json.loads(made.out)["skipped"]) == ["notes/b.npy"]
+    found = jaxnlp("qa", "search", "prizes", "--context", "index")
+    assert re.fullmatch(r"notes/a.pdf, page 2 \(score .*\)\n  ana won the prize\n", found.out)
+    assert not found.err
+
+    Path("notes/c.txt").write_text("bo lost")
+    Path("q.csv").write_text("id,asked\n7,who won?\n")
+    ask = "qa ask --questions q.csv --context index --model start --always-answer --passages 1"
+    assert "--question-column" in jaxnlp(*ask.split(), status=1).err
+    answered = jaxnlp(*ask.split(), "--question-column", "asked", "--json")
+    assert [json.loads(answered.out)[name] for name in ("id", "page")] == ["7", 2]
+    assert re.search("stale.*c.txt", answered.err)
+    jaxnlp("qa", "index", "notes", "--out", "index")
+    assert not jaxnlp("qa", "search", "lost", "--context", "index").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("ask --text a", "either a question"),
+        ("ask who --text a --output a.csv", "need --questions"),
+        ("ask --questions q.csv --text a -k 2", "leave out --top"),
+        ("search who --context index --encoder auto", "give --encoder when it is made"),
+        ("search who --context index --context a.txt", "on its own"),
+        ("index index --out other", "is an index"),
+    ],
+)
+def test_options_that_would_be_ignored_are_refused(jaxnlp, arguments, message):
+    Path("a.txt").write_text("ana won")
+    qa.index("a.txt", "index")
+    assert message in jaxnlp("qa", *arguments.split(), status=1).err

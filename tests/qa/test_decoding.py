@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from jaxnlp import qa
+from jaxnlp.devices import data_parallel
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 from jaxnlp.models import span_head
-from jaxnlp.qa.retrieval.collection import PASSAGE
 from tests.training.problems import mesh_of
 
 
@@ -155,10 +155,10 @@ def test_every_fast_path_equals_apply_on_each_window(reader, path):
     found = {
         "packs": lambda: reader.logits(windows) + reader.logits(windows[:1]),
         "batches": lambda: dataclasses.replace(
-            reader, mesh=qa.reader.data_parallel(mesh_of(1))
+            reader, mesh=data_parallel(mesh_of(1))
         ).logits(windows),
         "devices": lambda: dataclasses.replace(
-            reader, mesh=qa.reader.data_parallel(mesh_of(3))
+            reader, mesh=data_parallel(mesh_of(3))
         ).logits(windows),
     }[path]()
     for i, logits in enumerate(found):
@@ -195,19 +195,7 @@ def test_a_large_collection_is_ranked_and_the_answer_names_its_source(reader, tm
     assert reader.search("who?", collection, read_all=True).passages_read == found.passages
     single = reader.search("who?", ["filler " * 3000])
     assert single.passages_read == single.passages > 8
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_passages_leave_no_text_out(seed):
-    rng = np.random.default_rng(seed)
-    text = "".join(
-        rng.choice(["word ", "end. ", "\n\n", "長" * 900], 800, p=[0.9, 0.08, 0.015, 0.005])
-    )
-    is_covered = np.array([c.isspace() for c in text])
-    for passage in qa.Collection([text]).passages:
-        assert passage.end - passage.start <= PASSAGE
-        is_covered[passage.start : passage.end] = True
-    assert is_covered.all()
+    assert reader.search("filler?", ["filler " * 30_000]).passages_read == 8
 
 
 def test_top_answers_are_the_greedy_choice_of_spans_that_do_not_overlap(tiny_folder, cases):

@@ -1,12 +1,14 @@
 import json
 
 import chex
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning
 from jaxnlp.gradients.cases import CASES
+from jaxnlp.models import span_head
 from jaxnlp.qa import scores, targets
 from jaxnlp.training import Checkpoints
 from tests.gradients.agreement import assert_equals_autodiff
@@ -29,6 +31,23 @@ def test_fine_tuning_learns_answers_and_their_absence_and_is_saved_whole(reader,
     loaded = qa.load(tmp_path)
     chex.assert_trees_all_equal(loaded.params, tuned.params)
     assert loaded.evaluate(held) == result
+
+
+@pytest.mark.slow
+def test_rematerialising_changes_no_result_and_is_not_kept(reader):
+    questions = tiny.made_up_questions(8)
+    plain, saving = (qa.train(questions, model=reader, remat=each) for each in (False, True))
+    chex.assert_trees_all_close(saving.params, plain.params, atol=1e-4)
+    losses = [each.checkpoint.history[-1]["loss"] for each in (plain, saving)]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-5)
+
+
+def test_the_head_casts_its_own_inputs():
+    head = span_head.Dense(jnp.ones((2, 4), "bfloat16"), jnp.zeros(2, "bfloat16"))
+    hidden, rest = np.random.default_rng(0).normal(size=(1, 3, 4)), (np.ones((1, 3)), np.array([[[0, 2]]]))
+    rounded = span_head.loss(head, span_head.Spans(jnp.asarray(hidden, "bfloat16"), *rest))
+    found = span_head.loss(head, span_head.Spans(hidden.astype("f4"), *rest))
+    assert (found.dtype, found) == (np.float32, rounded)
 
 
 def test_a_frozen_encoder_stays_bit_identical(reader):

@@ -52,7 +52,9 @@ class Document:
 
     def _number_at(self, offset: int) -> int:
         if self.numbers:
-            return self.numbers[max(bisect_right(self.numbers, offset, key=itemgetter(0)), 1) - 1][1]
+            return self.numbers[max(bisect_right(self.numbers, offset, key=itemgetter(0)), 1) - 1][
+                1
+            ]
         feeds, returns, both = (self.text.count(end, 0, offset) for end in ("\n", "\r", "\r\n"))
         return 1 + feeds + returns - both
 
@@ -65,7 +67,7 @@ def nest_headings(headings: Iterable[tuple[int, int, str]]) -> list[tuple[int, s
     """
     nested = []
     titles: dict[int, str] = {}
-    for offset, level, title in sorted(headings):
+    for offset, level, title in sorted(headings, key=itemgetter(0)):
         if title := " ".join(title.split())[:LONGEST_HEADING]:
             titles = {above: each for above, each in titles.items() if above < level}
             titles[level] = title

@@ -40,9 +40,13 @@ class Sources:
         now = {}
         for root, place in self.roots.items():
             for name, path in _files_now(root, Path(place)):
-                now[name] = _stamp(path, self.stamps.get(name)).digest
-        before = {name: stamp.digest for name, stamp in self.stamps.items()}
-        return sorted({name for name, _ in now.items() ^ before.items()})
+                now[name] = _stamp(path, self.stamps.get(name))
+        return self.differences(now)
+
+    def differences(self, stamps: dict[str, Stamp]) -> list[str]:
+        """Returns the names of the files whose contents are not the same in other stamps."""
+        ours, theirs = ({(n, s.digest) for n, s in each.items()} for each in (self.stamps, stamps))
+        return sorted({name for name, _ in ours ^ theirs})
 
 
 def _files_now(root: str, place: Path) -> Iterator[tuple[str, Path]]:

@@ -40,7 +40,7 @@ def read_html(file: InputFile) -> Document:
     from lxml import etree
 
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-    root = etree.fromstring(f"{file.read_text()} ".encode(), parser)
+    root = etree.fromstring(_LINE_END.sub("\n", file.read_text() + "\n").encode(), parser)
     if fatal := parser.error_log.filter_from_fatals():
         raise FileError(f"cannot read {file.name} as HTML: {fatal[0].message.strip()}")
     parts, lines, headings, size, gap, line = [], [], [], 0, "", 1

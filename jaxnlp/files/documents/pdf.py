@@ -76,13 +76,16 @@ def join_lines(page: str) -> str:
 
 
 def _bookmarks(pdf: Any, pages: list[str], starts: list[int]) -> Iterator[tuple[int, int, str]]:
-    """Yields each bookmark's offset, level and title: at its title, or else atop its page."""
+    """Yields each bookmark's offset, level and title. The title is sought on its page."""
+    reached = [0] * len(pages)  # on each page, by the bookmarks so far
     for bookmark in pdf.get_toc():
         destination = bookmark.get_dest()
         page = destination.get_index() if destination else None
         if page is not None and page < len(pages):
             title = bookmark.get_title()[:LONGEST_HEADING]
-            words = r"\s+".join(map(re.escape, title.split()))
-            # As a paragraph of its own, perhaps numbered: running text may hold the same words.
-            found = re.search(rf"^[\d. ]*{words}$", pages[page], re.MULTILINE | re.IGNORECASE)
-            yield starts[page] + (found.start() if found else 0), bookmark.level, title
+            words = r"\s*".join(map(re.escape, title.split()))
+            # At the start of a paragraph or after a number: running text may hold the words too.
+            pattern = re.compile(rf"(^|\d[\d.]{{0,12}} ){words}", re.MULTILINE | re.IGNORECASE)
+            if found := pattern.search(pages[page], reached[page]):
+                reached[page] = found.start()
+            yield starts[page] + reached[page], bookmark.level, title

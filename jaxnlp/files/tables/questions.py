@@ -69,7 +69,9 @@ def read_questions(
     questions: list[Question] = []
     with open_table(path, reading, labelled=True) as table:
         is_nested = not {"paragraphs", "qas"}.isdisjoint(map(fold, table.columns))
-        columns = {} if is_nested else {role: _column(table, role, chosen[role]) for role in chosen}
+        columns = (
+            {} if is_nested else {role: column_for(table, role, chosen[role]) for role in chosen}
+        )
         for row in table.rows():
             try:
                 if row.fault:
@@ -100,7 +102,7 @@ def as_questions(data: PathLike | Iterable[Question]) -> list[Question]:
     return questions
 
 
-def _column(table: Table, role: str, chosen: str | None) -> str:
+def column_for(table: Table, role: str, chosen: str | None) -> str:
     """Returns the column of the questions, contexts or answers: as chosen, or as it is named."""
     if chosen is not None:
         return find_column(table, str(chosen))

@@ -8,10 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from jaxnlp.encoders.sentences import AUTO, SentenceEncoder, as_encoder
+from jaxnlp.encoders.sentences import SentenceEncoder, as_encoder
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
 from jaxnlp.files.documents.document import Document
 from jaxnlp.files.documents.folders import Sources, read_documents
+from jaxnlp.files.stored.model_folder import model_files
 from jaxnlp.files.streams import PathLike
 from jaxnlp.qa.passages import Passage, Passages
 from jaxnlp.qa.retrieval import storage
@@ -47,6 +48,8 @@ class Collection:
     Attributes:
         passages: All the passages, in order.
         sources: The files that were read, and in `sources.skipped` those that could not be.
+        inputs: The files and folders that it was read from, which no output may overlap.
+        is_language_given: False if `language` is detected.
 
     >>> notes = Collection({"shop": "The shop opens at nine.", "owls": "Owls hunt at night."})
     >>> notes.rank("When does an owl go hunting?", 1)[0].source
@@ -63,6 +66,7 @@ class Collection:
         reuse: "Collection | None" = None,
         progress: Progress = lambda step, done, total: None,
     ) -> None:
+        self.is_language_given = language is not None
         if language is not None:
             self.language = language_code(language)
         if paths := paths_in(documents := as_listed(documents)):
@@ -72,6 +76,7 @@ class Collection:
         else:
             found, self.sources = _as_documents(documents), Sources()
         self.passages = Passages.of(found)
+        self.inputs: list[PathLike] = list(self.sources.roots.values())
         self._vectors = None
         if encoder is not None and self.passages:
             self._vectors = self._encode(encoder, reuse, partial(progress, "Encoding"))
@@ -111,7 +116,9 @@ class Collection:
         for question, scores in zip(asked, self._scores(asked), strict=True):
             best = _best_first(scores, count)
             if len(best) and not self._vectors and not scores[best[0]]:
-                notify(f"{question!r:.60} shares no word with the documents, so the choice is blind")
+                notify(
+                    f"{question!r:.60} shares no word with the documents, so the choice is blind"
+                )
             yield self.passages[best]
 
     def matches(self, query: str, count: int) -> list[tuple[Passage, float]]:
@@ -125,21 +132,23 @@ class Collection:
         """Saves the collection as an index, texts and encoder included, whole or not at all."""
         if not self.passages:
             raise JaxnlpError("the documents hold no text, so there is nothing to index")
-        parts = self.passages, self.sources, self.language, self._words, self._vectors
-        storage.save(folder, storage.Contents(*parts))
+        parts = self.passages, self.sources, self.language, self.is_language_given
+        storage.save(folder, storage.Contents(*parts, self._words, self._vectors))
 
     @classmethod
     def load(cls, folder: PathLike, *, check: bool = True) -> "Collection":
-        """Opens a saved index. With `check`, a `JaxnlpWarning` names any files that have changed."""
+        """Opens a saved index. With `check`, a `JaxnlpWarning` names the files that changed."""
         collection, stored = cls.__new__(cls), storage.load(folder)
         collection.passages, collection.sources = stored.passages, stored.sources
         collection.language, collection._vectors = stored.language, stored.vectors
+        collection.is_language_given = stored.is_language_given
+        collection.inputs = [*stored.sources.roots.values(), *model_files(folder)]
         if stored.words:
             collection._words = stored.words
         if check and (changed := collection.sources.changed()):
             notify(
-                f"the index {folder} is stale, and answers from the old text until it is made "
-                f"again; changed, added or gone: {some_of(changed)}"
+                f"the index {folder} is stale, and answers from the old text until `qa index` is "
+                f"run again; changed, added or gone: {some_of(changed)}"
             )
         return collection
 
@@ -157,10 +166,8 @@ class Collection:
         reuse: "Collection | None",
         progress: Callable[[int, int], object],
     ) -> VectorIndex:
-        if encoder == AUTO:
-            encoder = default_encoder(self.language)
         if not isinstance(encoder, SentenceEncoder):
-            encoder = reading_whole_passages(as_encoder(encoder))
+            encoder = reading_whole_passages(as_encoder(encoder, self._sample()))
         known = {}
         if reuse and reuse._vectors and give_same_vectors(encoder, reuse._vectors.encoder):
             known = dict(zip(reuse.passages.titled_texts(), reuse._vectors.vectors, strict=True))
@@ -181,7 +188,7 @@ def _combine(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
 
 
 def _rescale(scores: np.ndarray) -> np.ndarray:
-    """Maps the mean to 0 and the best to 1. Unlike z-scores, these do not grow with the collection."""
+    """Maps the mean to 0 and the best to 1. Unlike z-scores, this suits any size of index."""
     above_mean = scores - scores.mean()
     best = above_mean.max()
     return above_mean / best if best > 0 else np.ones_like(scores)
@@ -202,7 +209,7 @@ def as_listed(documents: Documents) -> Mapping[str, str] | list[str] | list[Path
 
 
 def paths_in(documents: Documents) -> list[Path]:
-    """Returns the files and folders that `documents` names; none if it holds the texts themselves."""
+    """Returns the files and folders that `documents` names; none if it holds texts."""
     listed = as_listed(documents)
     are_paths = isinstance(listed, list) and all(isinstance(each, os.PathLike) for each in listed)
     return list(map(Path, listed)) if are_paths else []

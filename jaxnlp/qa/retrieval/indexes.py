@@ -1,10 +1,9 @@
 """Makes an index or brings it up to date, and opens either an index or documents."""
 
-from pathlib import Path
 from typing import Any
 
 from jaxnlp.encoders.sentences import SentenceEncoder
-from jaxnlp.errors import JaxnlpError, ModelError, notify, option
+from jaxnlp.errors import JaxnlpError, ModelError, notify, option, some_of
 from jaxnlp.files.streams import PathLike
 from jaxnlp.qa.retrieval import storage
 from jaxnlp.qa.retrieval.collection import Collection, Documents, Progress, as_listed, paths_in
@@ -22,7 +21,7 @@ def index(
     """Saves an index of the documents, and returns their `Collection`.
 
     If `out` is an index already, only the files that have changed are read and encoded, and it
-    keeps its encoder and encoding unless others are given. The arguments are as for `Collection`.
+    keeps its options unless others are given. Those are as for `Collection`.
 
     >>> _ = index({"owls": "Owls hunt at night."}, "owl-index")
     >>> str(Collection.load("owl-index").rank("owl", 1)[0])
@@ -35,9 +34,13 @@ def index(
     earlier = _earlier_index(out)
     if earlier:
         encoder, encoding = encoder or earlier.encoder, encoding or earlier.sources.encoding
+        language = language or (earlier.language if earlier.is_language_given else None)
     options: dict[str, Any] = {"encoder": encoder, "language": language, "progress": progress}
     collection = Collection(documents, encoding, reuse=earlier, **options)
     collection.save(out)
+    if earlier and paths:
+        changed = earlier.sources.differences(collection.sources.stamps)
+        notify(f"changed, added or gone since {out} was last made: {some_of(changed) or 'no file'}")
     return collection
 
 
@@ -49,8 +52,6 @@ def _earlier_index(out: PathLike) -> Collection | None:
         earlier = Collection.load(out, check=False)
         _ = earlier.encoder
     except ModelError as error:
-        if storage.is_newer(out):
-            raise
         notify(f"{error}; making it anew, with only the options that are given now")
         return None
     return earlier
@@ -63,7 +64,7 @@ def as_collection(documents: Collection | Documents, **options: Any) -> Collecti
     """
     if isinstance(documents, Collection):
         return documents
-    paths: list[Path] = paths_in(documents := as_listed(documents))
+    paths = paths_in(documents := as_listed(documents))
     indexes = list(filter(storage.is_index, paths))
     if not indexes:
         return Collection(documents, **options)

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxnlp.encoders.sentences import SentenceEncoder, read_encoder_folder
-from jaxnlp.errors import FileError, notify
+from jaxnlp.errors import FileError, ModelError, notify
 from jaxnlp.files.documents.document import Document
 from jaxnlp.files.documents.folders import Sources, Stamp
 from jaxnlp.files.stored.commit import MANIFEST
 from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.model_folder import (
+    FORMAT_VERSION,
     load_model,
-    reported_as_damage,
     require_replaceable,
     save_model,
 )
-from jaxnlp.files.streams import PathLike
+from jaxnlp.files.streams import PathLike, reason
 from jaxnlp.files.writing import require_separate
 from jaxnlp.qa.passages import Passages
 from jaxnlp.qa.retrieval.vectors import VectorIndex
@@ -42,32 +42,37 @@ class Contents(NamedTuple):
     passages: Passages
     sources: Sources
     language: str
+    is_language_given: bool
     words: WordIndex | None
     vectors: VectorIndex | None
 
 
-def _kind(folder: PathLike) -> str | None:
+def _kind_and_version(folder: PathLike) -> tuple[str | None, int]:
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        return str(Folder(Path(folder)).json(MANIFEST)["kind"])
-    return None
+        manifest = Folder(Path(folder)).json(MANIFEST)
+        return str(manifest["kind"]), int(manifest["format_version"])
+    return None, 0
 
 
 def is_index(path: PathLike) -> bool:
     """Returns whether a path is an index, even a damaged one, as opposed to documents."""
-    return Path(path, _POSTINGS).is_file() or _kind(path) == KIND
+    return Path(path, _POSTINGS).is_file() or _kind_and_version(path)[0] == KIND
 
 
 def require_savable(folder: PathLike, inputs: Sequence[PathLike]) -> None:
-    """Raises a `FileError` unless an index of the inputs can be saved here, and replaces no model."""
+    """Raises a `FileError` unless an index of the inputs may be saved here."""
     require_separate([folder], inputs)
     require_replaceable(folder)
-    if (kind := _kind(folder)) not in (None, KIND):
+    kind, version = _kind_and_version(folder)
+    if kind not in (None, KIND):
         raise FileError(f"{folder} holds a model of kind {kind!r}, so it is left alone")
+    if version > FORMAT_VERSION:
+        raise FileError(f"a newer jaxnlp made {folder}, so it is left alone")
 
 
 def save(folder: PathLike, contents: Contents) -> None:
     """Writes an index, whole or not at all."""
-    passages, sources, language, words, vectors = contents
+    passages, sources, language, is_language_given, words, vectors = contents
     assert words is not None
     require_savable(folder, list(sources.roots.values()))
     layouts = (
@@ -89,7 +94,8 @@ def save(folder: PathLike, contents: Contents) -> None:
         _POSTINGS: words.postings._asdict(),
         "sources.json": vars(replace(sources, roots=roots)),
     }
-    settings = {"language": language, "stemmer": Stems.VERSION, "encoder": None}
+    settings: dict[str, Any] = {"language": language, "language_given": is_language_given}
+    settings |= {"stemmer": Stems.VERSION, "encoder": None}
     if vectors:
         settings["encoder"] = vectors.encoder.checkpoint.name
         files[_VECTORS] = {"vectors": vectors.vectors}
@@ -125,7 +131,8 @@ def load(folder: PathLike) -> Contents:
         else:
             notify(f"another version of PyStemmer made {folder}; index again, and it opens faster")
         vectors = _read_vectors(stored, len(spans)) if stored.settings["encoder"] else None
-        return Contents(Passages(documents, spans), _read_sources(stored), language, words, vectors)
+        passages, is_given = Passages(documents, spans), bool(stored.settings["language_given"])
+        return Contents(passages, _read_sources(stored), language, is_given, words, vectors)
 
 
 def _read_words(stored: Folder, document_of: np.ndarray, language: str) -> WordIndex:
@@ -144,7 +151,7 @@ def _read_vectors(stored: Folder, count: int) -> VectorIndex:
         raise ValueError(f"there are {count:,} passages, but vectors of shape {vectors.shape}")
 
     def load_encoder() -> SentenceEncoder:
-        with reported_as_damage(stored.folder):
+        with _reported_as_damage(stored.folder):
             encoder = read_encoder_folder(stored.under(_ENCODER), stored.settings["encoder"])
             if encoder.width != vectors.shape[1]:
                 raise ValueError("the vectors are not its encoder's")
@@ -158,6 +165,15 @@ def _read_sources(stored: Folder) -> Sources:
     roots = {name: os.path.normpath(here / place) for name, place in sources.roots.items()}
     stamps = {name: Stamp(*stamp) for name, stamp in sources.stamps.items()}
     return replace(sources, roots=roots, stamps=stamps)
+
+
+@contextmanager
+def _reported_as_damage(folder: PathLike) -> Iterator[None]:
+    """Does for the parts that load later what `load_model` does for the others."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ModelError(f"the index {folder} is damaged: {reason(error)}") from error
 
 
 def _require_below(what: str, numbers: np.ndarray, limit: int) -> None:
@@ -178,13 +194,15 @@ class _StoredDocuments(Sequence[Document]):
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(self._count)[index]
-        return list(map(self._decoded, chosen)) if isinstance(index, slice) else self._decoded(chosen)
+        return (
+            list(map(self._decoded, chosen)) if isinstance(index, slice) else self._decoded(chosen)
+        )
 
     def _decode(self, number: int) -> Document:
         def string(kind: str) -> str:
             start, end = self._arrays[f"{kind}_ends"][number : number + 2]
             return str(self._arrays[f"{kind}s"][start:end].data, "utf-8", "surrogatepass")
 
-        with reported_as_damage(self._folder):
+        with _reported_as_damage(self._folder):
             name, unit, numbers, headings = json.loads(string("layout"))
             return Document(string("text"), name, unit, numbers, headings)

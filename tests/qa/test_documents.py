@@ -1,0 +1,146 @@
+import gzip
+import os
+import warnings
+
+import numpy as np
+import pytest
+
+from jaxnlp import qa
+from jaxnlp.errors import FileError, JaxnlpWarning
+from jaxnlp.files.documents import pdf, reading, word
+from jaxnlp.qa.passages import PASSAGE
+from tests.qa import documents
+from tests.qa.documents import PICTURE, paragraph, write_pdf, write_word
+
+
+def places(path):
+    return [(str(p), p.page, p.line, p.heading) for p in qa.Collection(path).passages]
+
+
+def test_a_pdf_gives_pages_paragraphs_and_its_bookmarks_as_headings(tmp_path):
+    first = ["Hours", "The café opens at nine on every week-", "day, and the kitchen closes for"]
+    pages = [[*first, "the day at six.", "Prices", "Tea costs two pounds a cup."], [], ["The end."]]
+    path = write_pdf(tmp_path / "a.pdf", pages, [("Hours", 0), ("Prices", 0)])
+    hours = "The café opens at nine on every weekday, and the kitchen closes for the day at six."
+    assert places(path) == [
+        (f"Hours\n\n{hours}", 1, None, "Hours"),
+        ("Prices\n\nTea costs two pounds a cup.", 1, None, "Prices"),
+        ("The end.", 3, None, "Prices"),
+    ]
+    (packed := tmp_path / "a.pdf.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert places(packed) == places(path)
+
+
+def test_scanned_pages_of_a_pdf_are_named(tmp_path):
+    with pytest.warns(JaxnlpWarning, match="only pictures.*: 2$"):
+        qa.Collection(write_pdf(tmp_path / "a.pdf", [["Text."], PICTURE, []]))
+
+
+def test_a_word_file_gives_paragraphs_rows_links_and_translated_headings(tmp_path):
+    path = write_word(
+        tmp_path / "a.docx",
+        paragraph("Ask R&D or ", more=documents.link("Marta")),
+        paragraph(""),
+        paragraph("Gastos", "Ttulo1"),
+        documents.table_row("Hotel", "140 euros"),
+    )
+    assert places(path) == [
+        ("Ask R&D or Marta", None, 1, None),
+        ("Gastos\n\nHotel | 140 euros", None, 2, "Gastos"),
+    ]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("name", ["a.html", "saved-page"])
+def test_a_web_page_gives_the_text_that_it_shows_and_lines_of_its_source(tmp_path, name, line_end):
+    source = """<!DOCTYPE html><html><head><title>Tab</title>
+        <style>p {}</style><script>let secret;
+        </script></head><body><nav>Home</nav>
+        <h1>Jobs</h1><h2>Who <i>may</i> apply</h2><!-- a
+        remark --><p hidden>Draft</p><p>A <b>bach</b>elor&#x27;s
+        degree &amp; <br>Zoë</p>
+        <h2>Pay</h2><table><tr><td>Cook</td><td>900</td></tr></table>"""
+    (path := tmp_path / name).write_bytes(source.replace("\n", line_end).encode())
+    assert places(path) == [
+        ("Jobs\n\nWho may apply\n\nA bachelor's degree & Zoë", None, 4, "Jobs > Who may apply"),
+        ("Pay\n\nCook 900", None, 7, "Jobs > Pay"),
+    ]
+    (document,) = qa.Collection(path).documents
+    assert [document.line_at(document.text.index(w)) for w in ("bachelor", "degree")] == [5, 6]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_markdown_keeps_its_text_and_a_comment_in_code_is_no_heading(tmp_path, line_end, encoding):
+    text = "Setup\n=====\n\n```\n# no heading\n```\n\n## Use\n\nRun it.".replace("\n", line_end)
+    (path := tmp_path / "a.md").write_bytes(text.encode(encoding))
+    with warnings.catch_warnings(action="ignore", category=JaxnlpWarning):
+        assert [each[2:] for each in places(path)] == [(1, "Setup"), (8, "Setup > Use")]
+        assert qa.Collection(path).documents[0].text == text
+
+
+def test_every_unreadable_file_is_named_and_the_rest_are_searched(tmp_path):
+    (tmp_path / "good.txt").write_text("Owls hunt at night.")
+    np.save(tmp_path / "stray.npy", np.zeros(3))
+    write_pdf(tmp_path / "scan.pdf", [PICTURE])
+    key = "00" * 32
+    lock = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -1 /O <{key}> /U <{key}> >> /ID [<0> <0>]"
+    write_pdf(tmp_path / "locked.pdf", [["Secret."]], trailer=lock)
+    (tmp_path / "cut.pdf").write_bytes(b"%PDF-1.4 \xff")
+    (tmp_path / "cut.docx").write_bytes(write_word(tmp_path / "cut.docx").read_bytes()[:200])
+    (tmp_path / "locked.docx").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(500))
+    (tmp_path / "deep.html").write_text("<div>" * 5000 + "lost")
+    (tmp_path / "page.css").write_text("p {}")
+    (tmp_path / "nowhere").symlink_to("missing")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.warns(JaxnlpWarning) as notes:
+        collection = qa.Collection(tmp_path)
+    assert list(map(str, collection.passages)) == ["Owls hunt at night."]
+    skipped = collection.sources.skipped
+    assert len(skipped) == len(notes) == 10
+    assert all(name in str(note.message) for name, note in zip(skipped, notes, strict=True))
+    for name, reason in [("scan.pdf", "OCR"), ("locked.pdf", "password"), ("locked.docx", "pass")]:
+        with pytest.raises(FileError, match=reason):
+            qa.Collection(tmp_path / name)
+
+
+def test_many_pictures_do_not_hide_a_damaged_document(tmp_path):
+    for i in range(30):
+        (tmp_path / f"{i}.png").write_bytes(b"\x89PNG")
+    (tmp_path / "z.pdf").write_text("not one")
+    with pytest.warns(JaxnlpWarning) as notes, pytest.raises(FileError, match="none of the files"):
+        qa.Collection(tmp_path)
+    assert "z.pdf" in str(notes[10].message)
+    assert "20 more" in str(notes[11].message)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "name"),
+    [
+        (reading, "LARGEST_FILE", "a.pdf"),
+        (pdf, "MOST_PAGES", "a.pdf"),
+        (pdf, "LONGEST_RECORD", "a.pdf"),
+        (word, "LARGEST_XML", "a.docx"),
+        (reading, "LONGEST_RECORD", "a.docx"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, module, limit, name):
+    write_pdf(tmp_path / "a.pdf", [["One."], ["Two."]])
+    write_word(tmp_path / "a.docx", paragraph("One."))
+    monkeypatch.setattr(module, limit, 1)
+    with pytest.raises(FileError, match="limit"):
+        qa.Collection(tmp_path / name)
+
+
+def test_passages_leave_no_text_out_and_cross_no_heading(tmp_path, cases):
+    pieces = ["word ", "end. ", "\n\n", "長" * 900, "\n\n# Title\n\nword "]
+    for seed in cases(8):
+        rng = np.random.default_rng(seed)
+        text = "".join(rng.choice(pieces, 800, p=[0.895, 0.08, 0.015, 0.005, 0.005]))
+        (tmp_path / "a.md").write_text(text, "utf-8")
+        is_covered = np.array([c.isspace() for c in text])
+        for passage in qa.Collection(tmp_path).passages:
+            assert 0 < passage.end - passage.start <= PASSAGE
+            assert "# Title" not in str(passage)[1:]
+            is_covered[passage.start : passage.end] = True
+        assert is_covered.all()
