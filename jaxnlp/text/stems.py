@@ -12,9 +12,9 @@ import Stemmer
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.text.unicode import LETTER, UNSPACED, roles_of
 
-# Words that shape a question and say nothing of its subject. Documents seldom ask anything, so
-# "what" is rare in them, and would count as much as a technical term.
-_QUESTION_WORDS = {
+# Words that say nothing of a subject. Those of questions matter most: documents seldom ask
+# anything, so "what" is rare in them, and would count as much as a technical term.
+_STOP_WORDS = {
     "en": "what which who whom whose when where why how do does did is are was were be been has "
     "have had can could should would there i my we you it a an the of to in on at for by with "
     "and or that this about any as from many much will",
@@ -82,14 +82,14 @@ def words_of(text: str) -> list[str]:
 class Stems:
     """Snowball's stemmer for a language, given by its ISO 639 code. Without one, words stay whole.
 
-    >>> Stems("en").of_question("When do the owls go hunting?")
-    ['owl', 'go', 'hunt']
+    >>> Stems("en").of_words(words_of("When do owls go hunting?"))
+    ['', '', 'owl', 'go', 'hunt']
     """
 
     VERSION = Stemmer.version()
 
     def __init__(self, language: str) -> None:
-        self._question_words = frozenset(_QUESTION_WORDS.get(language, "").split())
+        self._stop_words = frozenset(_STOP_WORDS.get(language, "").split())
         self._lock = Lock()  # a stemmer keeps state while it works
         try:
             self._stemmer = Stemmer.Stemmer(language, 0)  # each word comes once, so no cache
@@ -97,11 +97,7 @@ class Stems:
             self._stemmer = None
 
     def of_words(self, words: Iterable[str]) -> list[str]:
-        """Returns the stem of each word."""
+        """Returns the stem of each word; "" for one that says nothing of a subject."""
+        telling = ["" if word in self._stop_words else word for word in words]
         with self._lock:
-            return self._stemmer.stemWords(words) if self._stemmer else list(words)
-
-    def of_question(self, question: str) -> list[str]:
-        """Returns the stems of a question's telling words, or of all if it has no others."""
-        words = words_of(question)
-        return self.of_words([word for word in words if word not in self._question_words] or words)
+            return self._stemmer.stemWords(telling) if self._stemmer else telling

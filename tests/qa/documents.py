@@ -32,7 +32,9 @@ def write_pdf(path, pages, bookmarks=(), trailer=""):
         ]
     for i, (title, page) in enumerate(bookmarks, start=1):
         following = f"/Next {first_mark + i} 0 R" if i < len(bookmarks) else ""
-        objects.append(f"<< /Title ({title}) /Dest [{first_page + 2 * page} 0 R /Fit] {following} >>")
+        objects.append(
+            f"<< /Title ({title}) /Dest [{first_page + 2 * page} 0 R /Fit] {following} >>"
+        )
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, each in enumerate(objects, start=1):
         table += f"{len(body):010} 00000 n \n"

@@ -154,12 +154,12 @@ def test_every_fast_path_equals_apply_on_each_window(reader, path):
     expected = jax.jit(span_head.apply_model)(reader.params, reader.featurize(windows))
     found = {
         "packs": lambda: reader.logits(windows) + reader.logits(windows[:1]),
-        "batches": lambda: dataclasses.replace(
-            reader, mesh=data_parallel(mesh_of(1))
-        ).logits(windows),
-        "devices": lambda: dataclasses.replace(
-            reader, mesh=data_parallel(mesh_of(3))
-        ).logits(windows),
+        "batches": lambda: dataclasses.replace(reader, mesh=data_parallel(mesh_of(1))).logits(
+            windows
+        ),
+        "devices": lambda: dataclasses.replace(reader, mesh=data_parallel(mesh_of(3))).logits(
+            windows
+        ),
     }[path]()
     for i, logits in enumerate(found):
         np.testing.assert_allclose(logits, expected[i % len(windows), : len(logits)], atol=2e-5)

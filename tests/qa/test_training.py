@@ -44,7 +44,10 @@ def test_rematerialising_changes_no_result_and_is_not_kept(reader):
 
 def test_the_head_casts_its_own_inputs():
     head = span_head.Dense(jnp.ones((2, 4), "bfloat16"), jnp.zeros(2, "bfloat16"))
-    hidden, rest = np.random.default_rng(0).normal(size=(1, 3, 4)), (np.ones((1, 3)), np.array([[[0, 2]]]))
+    hidden, rest = (
+        np.random.default_rng(0).normal(size=(1, 3, 4)),
+        (np.ones((1, 3)), np.array([[[0, 2]]])),
+    )
     rounded = span_head.loss(head, span_head.Spans(jnp.asarray(hidden, "bfloat16"), *rest))
     found = span_head.loss(head, span_head.Spans(hidden.astype("f4"), *rest))
     assert (found.dtype, found) == (np.float32, rounded)

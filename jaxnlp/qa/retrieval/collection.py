@@ -117,15 +117,19 @@ class Collection:
             best = _best_first(scores, count)
             if len(best) and not self._vectors and not scores[best[0]]:
                 notify(
-                    f"{question!r:.60} shares no word with the documents, so the choice is blind"
+                    f"{question!r:.60} shares no telling word with the documents, so the choice is blind"
                 )
             yield self.passages[best]
 
     def matches(self, query: str, count: int) -> list[tuple[Passage, float]]:
-        """Returns up to `count` passages with their scores: as `rank`, but only those above 0."""
+        """Returns the passages of `rank` with their scores.
+
+        Without an encoder, those that share no word with the query are left out.
+        """
         (scores,) = self._scores(as_texts([query], "query"))
         best = _best_first(scores, count)
-        best = best[scores[best] > 0]
+        if not self._vectors:
+            best = best[scores[best] > 0]
         return list(zip(self.passages[best], scores[best].tolist(), strict=True))
 
     def save(self, folder: PathLike) -> None:
@@ -184,14 +188,12 @@ class Collection:
 
 
 def _combine(by_words: np.ndarray, by_meaning: np.ndarray) -> np.ndarray:
-    return _rescale(by_meaning) + WORDS_WEIGHT * _rescale(by_words)
+    """Adds the two kinds of score, each in standard deviations above its mean."""
+    return _z_scores(by_meaning) + WORDS_WEIGHT * _z_scores(by_words)
 
 
-def _rescale(scores: np.ndarray) -> np.ndarray:
-    """Maps the mean to 0 and the best to 1. Unlike z-scores, this suits any size of index."""
-    above_mean = scores - scores.mean()
-    best = above_mean.max()
-    return above_mean / best if best > 0 else np.ones_like(scores)
+def _z_scores(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean()) / (scores.std() or 1)
 
 
 def _best_first(scores: np.ndarray, count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Scores passages by the words that they share with a question: BM25 over stems."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count
@@ -46,23 +47,24 @@ class WordIndex:
     def build(cls, texts: Iterable[str], document_of: np.ndarray, language: str) -> "WordIndex":
         """Returns the index of passages' texts. `document_of` is ascending, [passages]."""
         size, documents = len(document_of), int(document_of[-1]) + 1
-        terms, keys = _stem_occurrences(texts, size, Stems(language))
-        stems, passages = np.divmod(keys, size)
-        own = _bm25(stems, passages, size)
-        shared = _bm25(stems, document_of[passages], documents)
-        entry_stems = np.concatenate([own[0], shared[0]])
-        order = np.argsort(entry_stems, kind="stable")
+        terms, stems, passages = _stem_occurrences(texts, Stems(language))
+        in_passages = _add_up(_Counts(stems, passages, np.ones(len(stems), np.float32)))
+        in_documents = _add_up(in_passages._replace(texts=document_of[in_passages.texts]))
+        holders = [in_passages.texts, in_documents.texts + size]
+        weights = [_bm25(in_passages, size), _bm25(in_documents, documents)]
+        stems = np.concatenate([in_passages.stems, in_documents.stems])
+        order = np.argsort(stems, kind="stable")
         postings = Postings(
-            starts=np.concatenate([[0], np.cumsum(np.bincount(entry_stems))]),
-            holders=np.concatenate([own[1], shared[1] + size], dtype=np.int32)[order],
-            weights=np.concatenate([own[2], shared[2]], dtype=np.float32)[order],
+            starts=np.concatenate([[0], np.cumsum(np.bincount(stems))]),
+            holders=np.concatenate(holders, dtype=np.int32)[order],
+            weights=np.concatenate(weights, dtype=np.float32)[order],
         )
         return cls(terms, postings, document_of, language)
 
     def scores(self, question: str) -> np.ndarray:
         """Returns each passage's score, [passages]; 0 if it shares no stem with the question."""
         starts, holders, weights = self.postings
-        found = map(self.terms.get, self._stems.of_question(question))
+        found = map(self.terms.get, self._stems.of_words(words_of(question)))
         entries = [slice(starts[i], starts[i + 1]) for i in found if i is not None]
         if not entries:
             return np.zeros(self._size)
@@ -75,49 +77,57 @@ class WordIndex:
         return np.where(own > 0, own + totals[self._document_of], 0)
 
 
-def _bm25(
-    stems: np.ndarray, texts: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns each different pair of a stem and a text, from their sorted occurrences, and weights.
+class _Counts(NamedTuple):
+    """How often stems occur in texts, sorted by stem and then by text. All are [entries]."""
+
+    stems: np.ndarray
+    texts: np.ndarray
+    counts: np.ndarray
+
+
+def _add_up(entries: _Counts) -> _Counts:
+    """Returns one entry for each different pair of a stem and a text."""
+    stems, texts, counts = entries
+    firsts = run_starts(stems << 32 | texts)
+    return _Counts(stems[firsts], texts[firsts], np.add.reduceat(counts, firsts))
+
+
+def _bm25(entries: _Counts, size: int) -> np.ndarray:
+    """Returns the entries' weights in a collection of `size` texts.
 
     If n of N texts hold a stem, and one of relative length L does so f times, its weight there is
     `log(1 + (N - n + 0.5) / (n + 0.5)) * f / (f + K1 * (1 - B + B * L))`.
     """
-    relative_lengths = np.bincount(texts, minlength=size) * size / max(len(texts), 1)
-    firsts = run_starts(stems * size + texts)
-    counts = np.diff(firsts, append=len(texts))
-    stems, texts = stems[firsts], texts[firsts]
-    holding = np.bincount(stems)
+    stems, texts, counts = entries
+    holding, lengths = np.bincount(stems), np.bincount(texts, counts, minlength=size)
     rarity = np.log1p((size - holding + 0.5) / (holding + 0.5))
-    damping = K1 * (1 - B + B * relative_lengths)
-    return stems, texts, rarity[stems] * counts / (counts + damping[texts])
+    damping = K1 * (1 - B + B * lengths / (lengths.mean() or 1))
+    return rarity[stems] * counts / (counts + damping[texts])
 
 
 def _stem_occurrences(
-    texts: Iterable[str], size: int, stems: Stems
-) -> tuple[list[str], np.ndarray]:
-    """Returns the different stems, and `stem * size + text` for every word of the texts, sorted.
+    texts: Iterable[str], stemmer: Stems
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Returns the different stems, then each word's stem and text, sorted in that order.
 
     Texts are split only at white space. Each different piece, such as "wings,", is then cut into
     words and stemmed once, however often it occurs.
     """
     piece_numbers: dict[str, int] = defaultdict(count().__next__)
-    lengths: list[int] = []
+    pieces, lengths = array("q"), []
+    for text in texts:
+        lengths.append(len(split := text.split()))
+        pieces.fromlist(list(map(piece_numbers.__getitem__, split)))
 
-    def split(text: str) -> list[str]:
-        lengths.append(len(pieces := text.split()))
-        return pieces
-
-    every_piece = chain.from_iterable(map(split, texts))
-    pieces = np.fromiter(map(piece_numbers.__getitem__, every_piece), np.int32)
     words = list(map(words_of, piece_numbers))
-    term_numbers: dict[str, int] = defaultdict(count().__next__)
-    stemmed = stems.of_words(list(chain.from_iterable(words)))
-    terms = np.fromiter(map(term_numbers.__getitem__, stemmed), np.int64, len(stemmed))
+    stem_numbers: dict[str, int] = defaultdict(count().__next__, {"": -1})
+    stemmed = stemmer.of_words(chain.from_iterable(words))
+    stems = np.fromiter(map(stem_numbers.__getitem__, stemmed), np.int64, len(stemmed))
+    piece_of_stem = np.repeat(np.arange(len(words)), list(map(len, words)))[stems >= 0]
+    stems, stem_counts = stems[stems >= 0], np.bincount(piece_of_stem, minlength=len(words))
 
-    word_counts = np.fromiter(map(len, words), np.int32, len(words))
-    first_words, repeats = np.cumsum(word_counts) - word_counts, word_counts[pieces]
-    keys = (terms * size)[ranges(first_words[pieces], repeats)]
-    keys += np.repeat(np.repeat(np.arange(size, dtype=np.int32), lengths), repeats)
-    keys.sort()
-    return list(term_numbers), keys
+    # Each piece in the texts now stands for its run of `stems`.
+    counts, firsts = stem_counts[pieces], (np.cumsum(stem_counts) - stem_counts)[pieces]
+    text_numbers = np.repeat(np.repeat(np.arange(len(lengths)), lengths), counts)
+    keys = np.sort(stems[ranges(firsts, counts)] << 32 | text_numbers)
+    return list(stem_numbers)[1:], keys >> 32, keys & 0xFFFFFFFF
