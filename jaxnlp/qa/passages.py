@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -99,15 +100,18 @@ class Passages(Sequence[Passage]):
             return self[[index]][0]
         return [Passage(self.documents[i], start, end) for i, start, end in spans.tolist()]
 
-    def titled_texts(self) -> Iterator[str]:
-        """Yields what is searched of each passage: its document's name, its heading and itself."""
-        for number, start, end in self.spans.tolist():
+    def titled_texts(self) -> list[str]:
+        """Returns what is searched of each passage: its document's name, its heading and itself."""
+        texts = []
+        for number, spans in groupby(self.spans.tolist(), key=itemgetter(0)):
             document = self.documents[number]
             name = document.name or ""
             # A bare number is only a place in a list, or an id.
             title = "" if name.isdecimal() else PurePath(name).stem.replace("_", " ")
-            parts = title, document.heading_at(end - 1), document.text[start:end]
-            yield "\n".join(filter(None, parts))
+            for _, start, end in spans:
+                parts = title, document.heading_at(end - 1), document.text[start:end]
+                texts.append("\n".join(filter(None, parts)))
+        return texts
 
 
 def cut(document: Document) -> Iterator[tuple[int, int]]:

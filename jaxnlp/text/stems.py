@@ -2,15 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
 from threading import Lock
 
 import numpy as np
 import Stemmer
 
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.text.unicode import LETTER, UNSPACED, roles_of
+from jaxnlp.text.inputs import split_into_chunks
+from jaxnlp.text.words import SplitLines, WordSplitter
+from jaxnlp.threads import in_threads
+
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_SPLITTER = WordSplitter(whole_words=False)
 
 # Words that say nothing of a subject. Those of questions matter most: documents seldom ask
 # anything, so "what" is rare in them, and would count as much as a technical term.
@@ -43,46 +49,12 @@ def language_code(language: str) -> str:
     raise JaxnlpError(f"language must be a code such as 'en' or 'es'; got {language!r}")
 
 
-class _Spacing(dict[int, str]):
-    """A table for `str.translate` that leaves spaces between the words. It fills as it is used."""
-
-    def __init__(self) -> None:
-        self.unspaced: set[str] = set()
-
-    def __missing__(self, code: int) -> str:
-        character, role = chr(code), roles_of(np.array([code]))[0]
-        if role == UNSPACED:
-            self.unspaced.add(character)
-            self[code] = f" {character} "
-        elif character == "\u00ad":  # a hyphen that shows only at the end of a line
-            self[code] = ""
-        else:
-            self[code] = character if role == LETTER and character != "_" else " "
-        return self[code]
-
-
-_SPACING = _Spacing()
-
-
-def words_of(text: str) -> list[str]:
-    """Returns a text's words in lower case; in a script without spaces, characters and pairs.
-
-    >>> words_of("The ﬁrst co-op"), words_of("北京大")
-    (['the', 'first', 'co', 'op'], ['北', '京', '大', '北京', '京大'])
-    """
-    if text.isascii() and text.isalnum():
-        return [text.lower()]
-    words = unicodedata.normalize("NFKC", text).lower().translate(_SPACING).split()
-    unspaced = _SPACING.unspaced
-    if unspaced.isdisjoint(words):
-        return words
-    return words + [a + b for a, b in pairwise(words) if a in unspaced and b in unspaced]
-
-
 class Stems:
     """Snowball's stemmer for a language, given by its ISO 639 code. Without one, words stay whole.
 
-    >>> Stems("en").of_words(words_of("When do owls go hunting?"))
+    In a script without spaces each character is a word. A stop word's stem is "".
+
+    >>> Stems("en").of_text("When do owls go hunting?")
     ['', '', 'owl', 'go', 'hunt']
     """
 
@@ -96,8 +68,35 @@ class Stems:
         except KeyError:
             self._stemmer = None
 
-    def of_words(self, words: Iterable[str]) -> list[str]:
-        """Returns the stem of each word; "" for one that says nothing of a subject."""
+    def of_words(self, words: Sequence[str]) -> list[str]:
+        """Returns the stem of each word, which must be in lower case."""
         telling = ["" if word in self._stop_words else word for word in words]
         with self._lock:
             return self._stemmer.stemWords(telling) if self._stemmer else telling
+
+    def of_text(self, text: str) -> list[str]:
+        """Returns the stems of one short text, in order."""
+        if text.isascii():  # the same words, without the cost of setting up arrays
+            return self.of_words(_ASCII_WORD.findall(text.lower()))
+        words, places, _ = _split([text])
+        return self.of_words([words[i] for i in places])
+
+    def of_texts(self, texts: Sequence[str]) -> SplitLines:
+        """Returns the stems of many texts. The first of its `words` is ""."""
+        chunks = in_threads(_split, split_into_chunks(texts))
+        word_numbers: dict[str, int] = defaultdict(count().__next__)
+        places = [_numbers(chunk.words, word_numbers)[chunk.places] for chunk in chunks]
+        stem_numbers: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+        stems = _numbers(self.of_words(list(word_numbers)), stem_numbers)
+        offsets = np.cumsum(np.concatenate([[0], *(np.diff(chunk.offsets) for chunk in chunks)]))
+        return SplitLines(list(stem_numbers), stems[np.concatenate(places)], offsets)
+
+
+def _split(texts: Sequence[str]) -> SplitLines:
+    """Splits texts into words, also at an underscore, with ligatures and soft hyphens undone."""
+    plain = (unicodedata.normalize("NFKC", text) for text in texts)
+    return _SPLITTER.split([text.replace("_", " ").replace("\u00ad", "") for text in plain])
+
+
+def _numbers(words: list[str], numbers: dict[str, int]) -> np.ndarray:
+    return np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))

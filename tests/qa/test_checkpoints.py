@@ -121,7 +121,7 @@ def test_cached_shards_need_no_network_unless_one_is_missing(tmp_path, monkeypat
 def test_a_model_that_cannot_be_had_is_one_clear_line(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
-    command = [sys.executable, "-m", "jaxnlp", "qa", "ask", "Who?", "--text", "Ana."]
+    command = [sys.executable, "-m", "jaxnlp", "qa", "ask", "Who?", "--text", "She has won."]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "could not be downloaded" in done.stderr

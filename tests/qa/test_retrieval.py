@@ -4,6 +4,7 @@ import shutil
 import unicodedata
 import warnings
 import zlib
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def listed(collection, query):
     return [(p.to_dict(), pytest.approx(score)) for p, score in collection.matches(query, 9)]
 
 
-def test_a_score_is_bm25_of_the_passage_plus_that_of_its_document(cases):
+def test_a_score_is_bm25_of_words_and_pairs_in_the_passage_and_its_document(cases):
     def bm25(query, text, texts):
         mean, total = np.mean([len(each) for each in texts]), 0
         for word in query:
@@ -48,6 +49,12 @@ def test_a_score_is_bm25_of_the_passage_plus_that_of_its_document(cases):
             rarity = math.log(1 + (len(texts) - holding + 0.5) / (holding + 0.5))
             total += rarity * count / (count + 1.5 * (0.25 + 0.75 * len(text) / mean))
         return total
+
+    def both_levels(query, passage, whole, sections, terms):
+        wholes = [[], *([t for each in section for t in terms(each)] for section in sections)]
+        passages = [terms(each) for section in sections for each in section]
+        own = bm25(terms(query), terms(passage), passages)
+        return own + bm25(terms(query), [t for each in whole for t in terms(each)], wholes)
 
     for seed in cases(5):
         rng = np.random.default_rng(seed)
@@ -57,13 +64,14 @@ def test_a_score_is_bm25_of_the_passage_plus_that_of_its_document(cases):
             for _ in range(5)
         ]
         texts = ["", *("\n\n".join(map(" ".join, each)) for each in sections)]
-        passages = [each for section in sections for each in section]
-        wholes = [[], *([word for each in section for word in each] for section in sections)]
-        query, expected = list(rng.choice(words, 3)), {}
-        for section, whole in zip(sections, wholes[1:], strict=True):
-            for each in section:
-                if own := bm25(query, each, passages):
-                    expected[" ".join(each)] = own + bm25(query, whole, wholes)
+        query = [*sections[0][0][:2], rng.choice(words)]
+        expected = {
+            " ".join(each): both_levels(query, each, whole, sections, list)
+            + both_levels(query, each, whole, sections, lambda t: list(pairwise(t))) / 8
+            for whole in sections
+            for each in whole
+            if set(query) & set(each)
+        }
         found = qa.Collection(texts, language="en").matches(" ".join(query), 99)
         assert {str(p): score for p, score in found} == pytest.approx(expected, rel=1e-5)
         assert [score for _, score in found] == sorted((s for _, s in found), reverse=True)
@@ -81,6 +89,15 @@ def test_a_score_is_bm25_of_the_passage_plus_that_of_its_document(cases):
 )
 def test_a_question_finds_other_forms_of_its_telling_words(language, question, right, wrong):
     assert str(qa.Collection([wrong, right], language=language).rank(question, 1)[0]) == right
+
+
+def test_a_question_is_cut_into_the_same_stems_as_a_passage(cases):
+    stemmer = Stems("en")
+    for seed in cases(20):
+        alphabet = [*map(chr, range(128)), "the ", "Cats ", *("éﬁ北\u00ad\u0301" * (seed % 2))]
+        text = "".join(np.random.default_rng(seed).choice(np.array(alphabet, object), 80))
+        stems, numbers, offsets = stemmer.of_texts(["other words", text])
+        assert stemmer.of_text(text) == [stems[i] for i in numbers[offsets[1] :]]
 
 
 def test_headings_and_file_names_are_searched_but_places_in_a_list_are_not(tmp_path):
@@ -179,7 +196,7 @@ def test_an_index_is_never_saved_over_anything_else(notes, out, monkeypatch):
     assert sorted(Path().rglob("*")) == before
 
 
-@pytest.mark.parametrize("name", ["model.json", "passages.safetensors", "terms.json"])
+@pytest.mark.parametrize("name", ["model.json", "passages.safetensors", "stems.json"])
 def test_a_damaged_index_is_refused_and_not_taken_for_documents(notes, reader, name):
     qa.index(notes, "index")
     (path := Path("index", name)).write_bytes(path.read_bytes()[:-3] + b"zzz")

@@ -175,7 +175,7 @@ class Collection:
         known = {}
         if reuse and reuse._vectors and give_same_vectors(encoder, reuse._vectors.encoder):
             known = dict(zip(reuse.passages.titled_texts(), reuse._vectors.vectors, strict=True))
-        return VectorIndex.build(list(self.passages.titled_texts()), encoder, known, progress)
+        return VectorIndex.build(self.passages.titled_texts(), encoder, known, progress)
 
     def _scores(self, questions: list[str]) -> Iterable[np.ndarray]:
         """Returns each question's scores of the passages, [passages]."""

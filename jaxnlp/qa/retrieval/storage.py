@@ -90,7 +90,7 @@ def save(folder: PathLike, contents: Contents) -> None:
             "layouts": layout_bytes,
             "layout_ends": layout_ends,
         },
-        "terms.json": list(words.terms),
+        "stems.json": list(words.stems),
         _POSTINGS: words.postings._asdict(),
         "sources.json": vars(replace(sources, roots=roots)),
     }
@@ -136,13 +136,13 @@ def load(folder: PathLike) -> Contents:
 
 
 def _read_words(stored: Folder, document_of: np.ndarray, language: str) -> WordIndex:
-    terms, postings = stored.json("terms.json"), Postings(**stored.tensors(_POSTINGS))
-    starts, holders, weights = postings
-    if starts.shape != (len(terms) + 1,) or holders.shape != weights.shape:
+    stems, postings = stored.json("stems.json"), Postings(**stored.tensors(_POSTINGS))
+    terms, starts, holders, weights = postings
+    if terms.ndim != 1 or starts.shape != (len(terms) + 1,) or holders.shape != weights.shape:
         raise ValueError("the postings do not fit the terms")
     _require_below("the postings' starts", starts, len(holders) + 1)
     _require_below("the postings", holders, len(document_of) + document_of[-1] + 1)
-    return WordIndex(terms, postings, document_of, language)
+    return WordIndex(stems, postings, document_of, language)
 
 
 def _read_vectors(stored: Folder, count: int) -> VectorIndex:
