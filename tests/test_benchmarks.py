@@ -20,13 +20,13 @@ def test_a_loss_is_reported_in_the_table_and_the_chart(module, tmp_path):
     case = {"job": "Fit", "input": "tiny", "is_charted": True, "ours": ours, "peers": [peer]}
     case["command"] = {"cold": 2.5, "megabytes": 310}
     page, chart, report = tmp_path / "page.md", tmp_path / "chart.svg", module("report")
-    page.write_text("before\n<!-- figures -->\nold\n<!-- end of figures -->\nafter\n")
-    report.write_table(page, [case], ["A machine"])
-    report.write_chart(chart, [case])
-    *start, row, _, end = page.read_text("utf-8").splitlines()
-    assert (start[0], start[2], end) == ("before", "A machine.", "after")
+    page.write_text("# Title\n\n## this\n\nold\n\n## other\n\nkept\n")
+    report.write_part(page, "this", [case], "A machine")
+    report.write_chart(chart, page)
+    *start, _, _, row, heading, kept = filter(None, page.read_text("utf-8").splitlines())
+    assert (*start, heading, kept) == ("# Title", "## this", "A machine.", "## other", "kept")
     assert row == (
-        "| Fit | tiny | other: a | 2 ms / 50 ms | 25× | 2 s / 1 s | **0.5×** | 2.5 s, 310 MB "
+        "| **Fit** | tiny | other: a | 2 ms / 50 ms | 25× | 2 s / 1 s | **0.5×** | 2.5 s, 310 MB "
         "| 300 / 1,200 | 0.900 / 0.800 |"
     )
     assert all(text in chart.read_text("utf-8") for text in ("Fit, tiny (other)", "25×", "0.5×"))

@@ -16,14 +16,16 @@ from tests.qa import tiny
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NEEDS_HUB = re.compile(r"qa\.(load|ask)\(|qa ask|encoders\.load\(|encoder=\"|--encoder")
 
 
 def with_examples():
     for page in PAGES:
         text = page.read_text("utf-8")
         if EXAMPLE.search(text):
-            needs_hub = "qa.load(" in text
-            yield pytest.param(text, needs_hub, id=page.name, marks=[pytest.mark.heavy] * needs_hub)
+            needs_hub = any(NEEDS_HUB.search(code) for _, code in EXAMPLE.findall(text))
+            mark = pytest.mark.heavy if needs_hub else pytest.mark.slow
+            yield pytest.param(text, needs_hub, id=page.name, marks=mark)
 
 
 @pytest.fixture

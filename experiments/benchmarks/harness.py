@@ -43,6 +43,9 @@ def describe_machine(*packages: str) -> str:
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", *packages))
     processor = names[0] if names else platform.processor()
+    if lines:  # it decides the speed of bfloat16, and the encoders' default
+        processor += " with" if any("avx512_bf16" in line for line in lines) else " without"
+        processor += " avx512_bf16"
     return f"{processor}, {CORES} cores; Python {platform.python_version()}, {versions}"
 
 

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 Figures = dict[str, Any]  # of one case, as `measuring.measure` gives them
 
 HEADER = "Job", "Input", "Peer", "Warm", "Ratio", "Cold", "Ratio", "Command", "Peak MB", "Scores"
-GENERATED = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 
 def duration(seconds: float) -> str:
@@ -29,7 +28,9 @@ def _ratio(ours: float, theirs: float) -> str:
 def _cells(case: Figures, peer: Figures | None) -> list[str]:
     ours, command = case["ours"], case["command"]
     sides = [ours, *filter(None, [peer])]
-    cells = [case["job"], case["input"].replace("*", r"\*"), peer["name"] if peer else ""]
+    is_charted = case["is_charted"] and peer and peer is case["peers"][0]
+    job = f"**{case['job']}**" if is_charted else case["job"]
+    cells = [job, case["input"].replace("*", r"\*"), peer["name"] if peer else ""]
     for kind in ("warm", "cold"):
         cells.append(" / ".join(duration(each[kind]) for each in sides))
         cells.append(_ratio(ours[kind], peer[kind]) if peer else "")
@@ -43,24 +44,30 @@ def rows(cases: Sequence[Figures]) -> Iterator[list[str]]:
     return (_cells(case, peer) for case in cases for peer in case["peers"] or [None])
 
 
-def write_table(page: Path, cases: Sequence[Figures], machines: Sequence[str]) -> None:
-    text = f"{'; '.join(machines)}.\n\n{markdown_table(HEADER, rows(cases))}\n"
-    page.write_text(GENERATED.sub(lambda _: text, page.read_text("utf-8")), "utf-8")
+def write_part(page: Path, name: str, cases: Sequence[Figures], machine: str) -> None:
+    """Replaces the page's section for one part of the benchmarks, or adds it at the end."""
+    section = f"## {name}\n\n{machine}.\n\n{markdown_table(HEADER, rows(cases))}\n"
+    introduction, *sections = re.split(r"\n(?=## )", page.read_text("utf-8"))
+    by_heading = {text.partition("\n")[0]: text for text in [*sections, section]}
+    page.write_text("\n".join([introduction, *by_heading.values()]), "utf-8")
 
 
-def write_chart(path: Path, cases: Sequence[Figures]) -> None:
-    charted = [case for case in cases if case["is_charted"]]
+def write_chart(path: Path, page: Path) -> None:
+    """Draws the page's rows whose job is in bold."""
+    lines = [line for line in page.read_text("utf-8").splitlines() if line.startswith("| **")]
+    charted = [[cell.strip() for cell in line.replace("**", "").split("|")[1:]] for line in lines]
     figure = Figure(figsize=(9, 1.2 + 0.3 * len(charted)), layout="constrained")
     axes = figure.subplots()
     for kind, shift, colour, label in [
-        ("warm", -0.2, "#0b6aa8", "warm"),
-        ("cold", 0.2, "#e39b37", "cold: a new process"),
+        ("Warm", -0.2, "#0b6aa8", "warm"),
+        ("Cold", 0.2, "#e39b37", "cold: a new process"),
     ]:
-        ratios = [case["peers"][0][kind] / case["ours"][kind] for case in charted]
+        ratios = [float(row[HEADER.index(kind) + 1].removesuffix("×")) for row in charted]
         places = [place + shift for place in range(len(charted))]
         bars = axes.barh(places, [r - 1 for r in ratios], 0.4, 1, color=colour, label=label)
-        axes.bar_label(bars, [_ratio(1, r).strip("*") for r in ratios], padding=2, fontsize=7)
-    names = [f"{c['job']}, {c['input']} ({c['peers'][0]['name'].split(':')[0]})" for c in charted]
+        axes.bar_label(bars, [f"{ratio:g}×" for ratio in ratios], padding=2, fontsize=7)
+    names = [f"{job}, {data} ({peer.split(':')[0]})" for job, data, peer, *_ in charted]
+    names = [name.replace("\\*", "*") for name in names]
     axes.set_yticks(range(len(charted)), names, fontsize=9)
     axes.set(xscale="log", ylim=(len(charted) - 0.4, -0.6))
     axes.set_xlabel("times as fast as the peer; left of the line, jaxnlp is slower")
