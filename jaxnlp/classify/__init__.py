@@ -6,12 +6,15 @@ A classifier is a featurizer (`features.py`), a model (`architectures.py`) and l
 
 from jaxnlp.classify.architectures import MLP, Bag, Logistic, Model
 from jaxnlp.classify.classifier import Classifier, Predictions
-from jaxnlp.classify.evaluation.explanations import Contribution, Explanation
+from jaxnlp.classify.evaluation.coverage import OperatingPoint
+from jaxnlp.classify.evaluation.explanations import Contribution, Explanation, WordContribution
 from jaxnlp.classify.evaluation.report import Report
 from jaxnlp.classify.evaluation.scores import Evaluation
+from jaxnlp.classify.evaluation.suspects import Suspect
 from jaxnlp.classify.features import Featurizer
 from jaxnlp.classify.labels import LabelSet
-from jaxnlp.classify.tables.learning import TrainedTable, evaluate_table, train_table
+from jaxnlp.classify.tables.auditing import Audit, audit_table
+from jaxnlp.classify.tables.learning import TrainedTable, evaluate_table, list_ngrams, train_table
 from jaxnlp.classify.tables.predicting import RowPrediction, predict_rows, predict_table
 from jaxnlp.classify.training.cross_validation import CrossValidation, cross_validate
 from jaxnlp.classify.training.train import train
@@ -20,6 +23,7 @@ load = Classifier.load
 
 __all__ = [
     "MLP",
+    "Audit",
     "Bag",
     "Classifier",
     "Contribution",
@@ -30,12 +34,17 @@ __all__ = [
     "LabelSet",
     "Logistic",
     "Model",
+    "OperatingPoint",
     "Predictions",
     "Report",
     "RowPrediction",
+    "Suspect",
     "TrainedTable",
+    "WordContribution",
+    "audit_table",
     "cross_validate",
     "evaluate_table",
+    "list_ngrams",
     "load",
     "predict_rows",
     "predict_table",

@@ -153,16 +153,21 @@ class Classifier:
         )
 
     def evaluate(self, texts: Iterable[str], labels: Iterable[Any]) -> Evaluation:
-        """Returns accuracy, F1, calibration and the confusion matrix on labelled texts."""
+        """Returns accuracy, F1, calibration and precision against coverage on labelled texts."""
         texts, labels = as_examples(texts, labels)
         logits, known = self.logits(texts)
-        return score(*self._decide(logits), known, labels, self.label_set)
+        return score(*self._decide(logits), known, labels, self.label_set, texts)
 
     def _decide(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.label_set.probabilities(logits), self.label_set.decide(logits)
 
-    def report(self, texts: Iterable[str], labels: Iterable[Any]) -> Report:
-        """Returns a page of the scores, charts, strongest n-grams and most confident mistakes."""
+    def report(
+        self, texts: Iterable[str], labels: Iterable[Any], *, places: Iterable[object] | None = None
+    ) -> Report:
+        """Returns a page of the weakest labels, their mistakes, thresholds and charts.
+
+        `places` says where each text is, such as its row number. By default its index is shown.
+        """
         texts, labels = as_examples(texts, labels)
         architecture, _ = self._built_in("a report")
         logits, known = self.logits(texts)
@@ -172,6 +177,8 @@ class Classifier:
             labels,
             self.label_set,
             explain=lambda i, label, top: self.explain(texts[i], label=label, top=top),
+            texts=texts,
+            places=None if places is None else list(places),
             model=f"{architecture.name} model, {self._inputs()}",
             training=self.training,
             ngrams=self.top_ngrams(NGRAMS),
@@ -180,12 +187,12 @@ class Classifier:
     def explain(
         self, text: str, *, label: Label | None = None, top: int | None = None
     ) -> Explanation:
-        """Returns what each n-gram of a text adds to a label's score.
+        """Returns what each word of a text adds to a label's score.
 
         Args:
             text: One string.
             label: The label to explain; by default the likeliest.
-            top: List only so many n-grams, and give the rest as a remainder.
+            top: List only so many words, and give the rest as a remainder.
         """
         if not isinstance(text, str):
             raise JaxnlpError(f"explain takes one string; got {type(text).__name__}")

@@ -107,10 +107,11 @@ class CoverageCurve:
         )
 
     def points(self, most: int = 10) -> list[OperatingPoint]:
-        """Returns up to `most` points, with about equally many more labels given at each."""
+        """Returns up to `most` points, evenly spaced up to as many labels as the rows have."""
         if not len(self.probabilities):
             return []
-        wanted = np.linspace(0, len(self.probabilities), most + 1)[1:]
+        end = min(len(self.probabilities), self.true_labels)
+        wanted = np.linspace(0, end, most + 1)[1:]
         counts = np.unique(self._cuts[self._cuts.searchsorted(wanted)])
         return [self.at(self._threshold_giving(each)) for each in counts.tolist()]
 
@@ -125,8 +126,12 @@ class CoverageCurve:
         """
         from scipy.special import betainc  # slow to import
 
-        require_share("precision", precision)
-        require_share("confidence", confidence)
+        require_precision(precision)
+        require_number("confidence", confidence, positive=True)
+        if confidence >= 1:
+            raise JaxnlpError(f"confidence must be below 1, such as 0.95; got {confidence}")
+        if precision == 1:  # no sample can show that
+            return None
         # Copies of a text, like the labels of one text, are right or wrong together: one trial.
         cuts = self._cuts
         trials = _count_distinct(self.first_copies[self.rows])[cuts - 1]
@@ -150,7 +155,7 @@ class CoverageCurve:
 
     @cached_property
     def _cuts(self) -> np.ndarray:
-        """The numbers of labels that some threshold gives. None parts equal probabilities."""
+        """The numbers of labels that some threshold gives. Equal probabilities stay together."""
         return np.flatnonzero(np.diff(self.probabilities, append=-1)) + 1
 
     def _threshold_giving(self, labels: int) -> float:
@@ -172,11 +177,11 @@ def fewest_texts(precision: float, confidence: float = CONFIDENCE) -> int:
     return math.ceil(math.log(1 - confidence) / math.log(precision))
 
 
-def require_share(name: str, value: float) -> None:
-    """Raises a `JaxnlpError` unless the value lies between 0 and 1, which no sample can show."""
-    require_number(name, value)
-    if not 0 < value < 1:
-        raise JaxnlpError(f"{name} must be above 0 and below 1, such as 0.95; got {value}")
+def require_precision(precision: float) -> None:
+    """Raises a `JaxnlpError` unless the precision is above 0 and at most 1."""
+    require_number("precision", precision, positive=True)
+    if precision > 1:
+        raise JaxnlpError(f"precision is a share, such as 0.95; got {precision:g}")
 
 
 def _count_distinct(values: np.ndarray) -> np.ndarray:

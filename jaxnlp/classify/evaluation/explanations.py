@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp.classify.architectures import Layered
 from jaxnlp.classify.evaluation.words import merge_characters, share_by_leaving_out
+from jaxnlp.classify.features import ngrams_of
 from jaxnlp.classify.inference import logits_of
 from jaxnlp.classify.labels import Label, LabelSet
 from jaxnlp.errors import require_count
@@ -143,9 +144,9 @@ def explain(
 ) -> Explanation:
     """Returns what each word adds to a label's score, as `Classifier.explain` does.
 
-    `features` is a `Tfidf`, or has one as `ngrams`, whose columns a sentence vector follows.
+    `features` is a `Tfidf`, or `NgramsAndVectors` that hold one.
     """
-    tfidf = features if isinstance(features, Tfidf) else features.ngrams
+    tfidf = ngrams_of(features)
     rows = features.transform([text, ""])
     logits = logits_of(architecture, params, rows).astype(np.float64)
     chosen = int(logits[0].argmax()) if label is None else labels.require(label)

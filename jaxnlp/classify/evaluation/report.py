@@ -55,8 +55,8 @@ def make_report(
     labels: list[Any],
     label_set: LabelSet,
     explain: Callable[[int, Label, int], Explanation],
-    texts: Sequence[str] | None = None,
-    places: Sequence[object] | None = None,
+    texts: Sequence[str],
+    places: Sequence[object] | None,
     **about_model: Any,
 ) -> Report:
     """Returns the report on some predictions.
@@ -69,7 +69,7 @@ def make_report(
         label_set: The model's labels.
         explain: From a text's index, a label and a number of words, explains that text.
         texts: As for `score`.
-        places: Where each text is, such as its row number; by default its index.
+        places: Where each text is, such as its row number; None for its index.
         **about_model: Values for the template.
     """
     from jaxnlp.plots import pages
@@ -85,12 +85,11 @@ def make_report(
         numbers = np.arange(len(label_set))
         is_true, is_given = targets[:, None] == numbers, decisions[:, None] == numbers
         confidence = np.where(is_given & ~is_true, probabilities, 0)
-    place_of = None if places is None else list(places)
 
     @cache
     def mistake(row: int, column: int) -> dict[str, Any]:
         return {
-            "place": f"index {row}" if place_of is None else place_of[row],
+            "place": f"index {row}" if places is None else places[row],
             "truth": labels[row],
             "predicted": label_set.decode(decisions[row : row + 1])[0],
             "explanation": explain(row, label_set.names[column], WORDS_PER_MISTAKE),

@@ -106,6 +106,8 @@ class Evaluation:
     def describe_threshold(self, precision: float) -> str:
         """Returns in words what `threshold_for` finds, and what that threshold covers."""
         threshold, goal = self.threshold_for(precision), f"precision {precision:g}"
+        if precision == 1:
+            return "No threshold reaches precision 1: no sample can rule out every mistake."
         if threshold is None:
             return (
                 f"No threshold reaches {goal} with {CONFIDENCE:.0%} confidence. Showing that takes "

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxnlp.classify.evaluation.suspects import Suspect
+from jaxnlp.classify.tables.learning import encoder_folder, with_weights
 from jaxnlp.classify.training.cross_validation import CrossValidation, cross_validate
 from jaxnlp.errors import require_count
 from jaxnlp.files import LabelledTexts, LabelOptions, read_labelled
@@ -23,10 +24,12 @@ class Audit:
     """The rows of some tables whose label is probably wrong. `print` lists them.
 
     Attributes:
+        paths: The tables.
         examples: What was read.
         cross_validation: The out-of-fold predictions and scores that the list comes from.
     """
 
+    paths: list[PathLike]
     examples: LabelledTexts = field(repr=False)
     cross_validation: CrossValidation
 
@@ -49,7 +52,7 @@ class Audit:
 
     def save(self, path: PathLike, top: int | None = None) -> None:
         """Writes `rows(top)` as a .xlsx, .csv, .tsv or .jsonl file, or as CSV to `-`."""
-        require_separate([path], [source.name for source in self.examples.sources])
+        require_separate([path], self.paths)
         kind, rows = output_format(path, None), self.rows(top)
         keys = [key for row in [self.examples.locate(0), *rows] for key in row]
         columns = [*(key for key in dict.fromkeys(keys) if key not in _COLUMNS), *_COLUMNS]
@@ -88,6 +91,7 @@ def audit_table(
     *,
     output: PathLike | None = None,
     top: int | None = None,
+    weight_column: str | None = None,
     on_read: Callable[[LabelledTexts], object] | None = None,
     **training: Any,
 ) -> Audit:
@@ -98,6 +102,7 @@ def audit_table(
         options: How to read the files, where they do not make that plain.
         output: A .xlsx, .csv, .tsv or .jsonl file for the list, which is checked before training.
         top: Write only so many rows to it.
+        weight_column: As for `train_table`.
         on_read: Is given the examples before training starts, as for printing their `summary()`.
         **training: Keywords for `cross_validate`, such as `folds`, and for `train`.
 
@@ -112,13 +117,14 @@ def audit_table(
         require_count("top", top)
     if output is not None:
         output_format(output, None)
-        require_separate([output], paths)
+        require_separate([output], [*paths, encoder_folder(training)])
         if str(output) != "-":
             require_writable_folder(Path(output).parent)
-    examples = read_labelled(paths, options)
+    examples = read_labelled(paths, options, weight_column=weight_column)
     if on_read:
         on_read(examples)
-    audit = Audit(examples, cross_validate(examples.texts, examples.labels, **training))
+    training = with_weights(training, examples)
+    audit = Audit(paths, examples, cross_validate(examples.texts, examples.labels, **training))
     if output is not None:
         audit.save(output, top)
     return audit

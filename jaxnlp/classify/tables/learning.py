@@ -8,7 +8,9 @@ from typing import Any
 import jax
 
 from jaxnlp.classify.classifier import Classifier
+from jaxnlp.classify.evaluation.explanations import Contribution
 from jaxnlp.classify.evaluation.scores import Evaluation
+from jaxnlp.classify.labels import Label
 from jaxnlp.classify.training.cross_validation import cross_validate
 from jaxnlp.classify.training.train import train
 from jaxnlp.errors import JaxnlpError, notify, option
@@ -51,6 +53,7 @@ def train_table(
     out: PathLike | None = None,
     validation: PathLike | None = None,
     patience: int | None = None,
+    weight_column: str | None = None,
     on_read: Callable[[LabelledTexts], object] | None = None,
     callbacks: Sequence[Callback] = (),
     **training: Any,
@@ -63,9 +66,10 @@ def train_table(
         out: A folder to save the model as, which is checked before training.
         validation: A file of examples that are scored after each epoch and never trained on.
         patience: Stop when the validation accuracy has not risen for so many epochs.
+        weight_column: The column that holds each row's `sample_weight`.
         on_read: Is given the examples before training starts, as for printing their `summary()`.
         callbacks: As for `train`.
-        **training: Further keywords for `train`.
+        **training: Further keywords for `train`, such as `encoder` and `fine_tune`.
 
     >>> from pathlib import Path
     >>> rows = "".join(f"{i},good {i},pos\\n{i},bad {i},neg\\n" for i in range(5))
@@ -76,14 +80,30 @@ def train_table(
     """
     if patience is not None and validation is None:
         raise JaxnlpError(f"{option('patience')} needs {option('validation')}")
+    if weight_column is not None and isinstance(data, LabelledTexts):
+        raise JaxnlpError("these examples are already read; give weight_column to read_labelled")
     paths = [] if isinstance(data, LabelledTexts) else as_paths(data)
     if out is not None:
         require_replaceable(out)
         require_separate(model_files(out), [*paths, validation])
-    examples = data if isinstance(data, LabelledTexts) else read_labelled(paths, options)
+        require_separate([out], [encoder_folder(training)])
+    if isinstance(data, LabelledTexts):
+        examples = data
+    else:
+        examples = read_labelled(paths, options, weight_column=weight_column)
     if on_read:
         on_read(examples)
     held = read_labelled(validation, options, like=examples.reading) if validation else None
+    if held and (seen := sum(map(set(examples.texts).__contains__, held.texts))):
+        notify(
+            f"{seen:,} of the {len(held.texts):,} validation texts are also training texts, "
+            "which flatters the score"
+        )
+    training = with_weights(training, examples)
+    if training.get("encoder") is not None:  # chosen and loaded once, if the score takes more runs
+        from jaxnlp.encoders.sentences import as_encoder
+
+        training["encoder"] = as_encoder(training["encoder"], examples.texts)
     if patience is not None:
         stopping = EarlyStopping(patience, monitor="validation_accuracy", mode="max")
         callbacks = [*callbacks, stopping]
@@ -104,6 +124,21 @@ def train_table(
     else:
         score, scored = _score_by_training_again(examples, measure, training)
     return TrainedTable(model, examples, measure, score, scored)
+
+
+def with_weights(training: dict[str, Any], examples: LabelledTexts) -> dict[str, Any]:
+    """Returns the keywords for `train`, with any weights that were read as `sample_weight`."""
+    if examples.weights is None:
+        return training
+    if training.get("sample_weight") is not None:
+        raise JaxnlpError("give either weight_column or sample_weight")
+    return training | {"sample_weight": examples.weights}
+
+
+def encoder_folder(training: dict[str, Any]) -> PathLike | None:
+    """Returns the name or folder of the encoder that these keywords for `train` would load."""
+    encoder = training.get("encoder")
+    return encoder if isinstance(encoder, str | os.PathLike) else None
 
 
 def _score_by_training_again(
@@ -145,12 +180,43 @@ def evaluate_table(
     paths = as_paths(data)
     require_separate([report], paths)
     classifier = open_model(model, output=report)
-    texts, labels = read_labelled(paths, options, like=classifier.reading)
+    texts, labels = examples = read_labelled(paths, options, like=classifier.reading)
     if report is None:
         return classifier.evaluate(texts, labels)
-    page = classifier.report(texts, labels)
+    places = list(map(examples.describe_place, range(len(texts))))
+    page = classifier.report(texts, labels, places=places)
     page.save(report)
     return page.scores
+
+
+def list_ngrams(
+    model: Classifier | PathLike,
+    data: PathLike | None = None,
+    options: LabelOptions | None = None,
+    *,
+    label: Label | None = None,
+    top: int = 10,
+) -> dict[Label, list[Contribution]]:
+    """Returns each label's strongest n-grams, or those of highest mean TF-IDF in a table.
+
+    Args:
+        model: A classifier, or the folder of one.
+        data: Labelled texts. Without them, the n-grams are ranked by the model's weights.
+        options: How to read the file, where it differs from the training data.
+        label: Return only this label's list.
+        top: How many n-grams a list has.
+    """
+    classifier = open_model(model)
+    if data is None:
+        lists = classifier.top_ngrams(top)
+    else:
+        examples = read_labelled(data, options, like=classifier.reading)
+        lists = classifier.top_tfidf_by_label(*examples, top=top)
+    if label is None:
+        return lists
+    wanted, find = classifier.label_set.require(label), classifier.label_set.find
+    found = next((each for name, each in lists.items() if find(name) == wanted), [])
+    return {classifier.labels[wanted]: found}
 
 
 def open_model(model: Classifier | PathLike, output: PathLike | None = None) -> Classifier:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxnlp.classify.classifier import Classifier
+from jaxnlp.classify.classifier import Classifier, Predictions
 from jaxnlp.classify.tables.learning import open_model
 from jaxnlp.errors import JaxnlpError, notify, require_count
 from jaxnlp.files import TableOptions
@@ -115,19 +115,25 @@ class _Selection:
             names += ["best_guess", "best_guess_probability"]
         return [*names, "known_ngrams"]
 
+    def _rank(self, found: Predictions) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each text's best labels' numbers [texts, ranks], and how many of them to give."""
+        probabilities, label_set = found.probabilities, self.model.label_set
+        if self.top is None and self.threshold is None:  # the model's own decisions
+            decisions, _ = label_set.encode(found.labels)
+            if not label_set.is_multiple:
+                return decisions[:, None], np.ones(len(decisions), int)
+            counts = decisions.sum(1)
+            return _highest(probabilities + decisions, counts.max()), counts
+        counts = (probabilities >= (self.threshold or 0)).sum(1)
+        most = self.top or (counts.max() if label_set.is_multiple else 1)
+        return _highest(probabilities, most), np.minimum(counts, most)
+
     def predict(self, texts: list[str]) -> Iterator[RowPrediction]:
         found, labels = self.model.classify(texts), self.model.labels
-        probabilities, is_multiple = found.probabilities, self.model.label_set.is_multiple
-        lowest = self.threshold
-        if lowest is None:
-            lowest = 0 if self.top else self.model.label_set.threshold or 0
-        most = self.top or ((probabilities >= lowest).sum(1).max() if is_multiple else 1)
-        if most <= 1:  # much faster than sorting
-            ids = probabilities.argmax(1)[:, None]
-        else:
-            ids = np.argsort(-probabilities, kind="stable")[:, :most]
-        ranked, names = np.take_along_axis(probabilities, ids, 1), self.field_names()
-        columns = ids, ranked.round(6), (ranked >= lowest).sum(1), found.known_ngrams
+        is_multiple, names = self.model.label_set.is_multiple, self.field_names()
+        ids, counts = self._rank(found)
+        ranked = np.take_along_axis(found.probabilities, ids, 1)
+        columns = ids, ranked.round(6), counts, found.known_ngrams
         for order, values, count, known in zip(*(c.tolist() for c in columns), strict=True):
             chosen = [labels[i] for i in order[:count]]
             fields: list[Any] = [chosen, values[:count]]
@@ -137,6 +143,13 @@ class _Selection:
             if self.threshold is not None:
                 fields += [labels[order[0]], values[0]]
             yield RowPrediction(chosen, dict(zip(names, [*fields, known], strict=True)))
+
+
+def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Returns the columns of each row's `count` highest scores, and always of the highest."""
+    if count <= 1:  # much faster than sorting
+        return scores.argmax(1)[:, None]
+    return np.argsort(-scores, kind="stable")[:, :count]
 
 
 def _label_rows(

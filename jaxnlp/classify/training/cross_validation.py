@@ -62,7 +62,8 @@ def cross_validate(
     """Runs stratified k-fold cross-validation. Returns scores, predictions and suspect labels.
 
     Copies and near-copies of a text share a fold, and each fold learns its own features and
-    calibration.
+    calibration. A frozen encoder reads each text once; one that is fine-tuned is tuned afresh
+    in each fold.
 
     Args:
         texts: As for `train`.
@@ -83,12 +84,22 @@ def cross_validate(
     numbers, _ = label_set.encode(labels)
     fold_of = _deal_into_folds(texts, strata(numbers), folds, seed)
 
+    if options.get("encoder") is not None:
+        from jaxnlp.classify.training.remembering import RememberingEncoder
+
+        options["encoder"] = RememberingEncoder.of(options["encoder"], texts)
+
     probabilities = np.zeros((len(texts), len(label_set)))
     decisions, known, results = np.zeros_like(numbers), np.zeros(len(texts), int), []
     with shared_sizes():
         for fold in range(folds):
             held, rest = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
             examples = select(texts, rest), select(labels, rest)
+            if not label_set.is_multiple and len(set(examples[1])) < 2:
+                raise JaxnlpError(
+                    f"one fold leaves only {examples[1][0]!r} to train on; cross-validation needs "
+                    "at least two labels that each have two different texts"
+                )
             with warnings.catch_warnings():
                 if fold:  # the first fold's notes stand for all
                     warnings.simplefilter("ignore", JaxnlpWarning)

@@ -1,10 +1,11 @@
 """The command line's options for training a classifier."""
 
 import dataclasses
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Group, Parameter
 
+from jaxnlp.cli.output import Flag
 from jaxnlp.errors import JaxnlpError
 
 
@@ -15,6 +16,9 @@ class Training:
 
     Attributes:
         model: The kind of model.
+        encoder: Put a pretrained encoder's sentence vectors beside the n-grams: auto (chosen by the
+            texts' language), a folder, or a name on the Hugging Face hub, which is downloaded once.
+        fine_tune: Also tune the encoder on the labels, which is slower.
         hidden: The MLP's hidden layers, such as 128,64.
         activation: The MLP's activation.
         dropout: The share of the MLP's hidden units dropped in training.
@@ -24,11 +28,14 @@ class Training:
         words: The sizes of word n-grams, such as 1-2, or none.
         characters: The sizes of character n-grams, such as 3-5, or none.
         balanced: Give every class the same total weight.
+        weight_column: A column of numbers that says how much each row counts.
         epochs: Passes over the data; 3 by default, or more for a small set.
         seed: For shuffling, splitting and the first weights.
     """
 
     model: Literal["logistic", "mlp", "bag"] = "logistic"
+    encoder: str | None = None
+    fine_tune: Flag = False
     hidden: str | None = None
     activation: Literal["relu", "tanh", "sigmoid", "identity"] | None = None
     dropout: float | None = None
@@ -37,16 +44,17 @@ class Training:
     vectors: str | None = None
     words: str | None = None
     characters: str | None = None
-    balanced: Annotated[bool, Parameter(negative=())] = False
+    balanced: Flag = False
+    weight_column: str | None = None
     epochs: int | None = None
     seed: int = 0
 
     def inputs(self) -> list[str | None]:
         """Returns the files and folders, besides the data, that training may read."""
-        return [self.vectors]
+        return [self.vectors, self.encoder]
 
     def arguments(self) -> dict[str, Any]:
-        """Returns the keywords for `classify.train`."""
+        """Returns the keywords for `classify.train_table` and `classify.audit_table`."""
         from jaxnlp.classify.architectures import ARCHITECTURES
         from jaxnlp.text import Characters, Words
 
@@ -68,8 +76,11 @@ class Training:
         return {
             "model": kind(**options),
             "features": features,
+            "encoder": self.encoder,
+            "fine_tune": self.fine_tune,
             "vectors": _load_vectors(self.vectors) if self.vectors else None,
             "class_weight": "balanced" if self.balanced else None,
+            "weight_column": self.weight_column,
             "epochs": self.epochs,
             "seed": self.seed,
         }

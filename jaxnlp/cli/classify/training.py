@@ -31,7 +31,7 @@ def train(
         validation: A file of examples that are scored after each epoch and never trained on.
         patience: Stop when the validation accuracy has not risen for so many epochs.
     """
-    from jaxnlp.classify.tables.learning import train_table
+    from jaxnlp.classify import train_table
 
     training = training or Training()
     with (running or Running()).session(out, [*data, validation, *training.inputs()]) as session:
@@ -72,7 +72,7 @@ def cross_validate(
         data: Labelled texts.
         folds: How many parts to split them into.
     """
-    from jaxnlp.classify.tables.auditing import audit_table
+    from jaxnlp.classify import audit_table
     from jaxnlp.training import ProgressBar
 
     result = audit_table(
@@ -107,7 +107,7 @@ def audit(
         top: List only so many. By default a file or JSON gets all, and the screen the first 20.
         folds: How many models to train; each row is judged by one that did not see it.
     """
-    from jaxnlp.classify.tables.auditing import audit_table
+    from jaxnlp.classify import audit_table
     from jaxnlp.files.writing import require_separate
     from jaxnlp.training import ProgressBar
 

@@ -8,7 +8,6 @@ from cyclopts import Parameter
 from jaxnlp.cli.inputs import Reading, ReadingLabels, text_source
 from jaxnlp.cli.output import Json, show, show_json, tell
 from jaxnlp.errors import JaxnlpError
-from jaxnlp.files import read_labelled
 from jaxnlp.files.tables.output import OutputFormat, printable
 
 
@@ -73,11 +72,11 @@ def evaluate(
         precision: Find the threshold that reaches this precision on new texts, such as 0.95.
         report: An .html file to write, with the weakest labels, their mistakes and charts.
     """
-    from jaxnlp.classify.evaluation.coverage import require_share
+    from jaxnlp.classify.evaluation.coverage import require_precision
     from jaxnlp.classify.tables.learning import evaluate_table
 
     if precision is not None:
-        require_share("--precision", precision)
+        require_precision(precision)
     scores = evaluate_table(model, data, reading, report=report)
     if report:
         tell(f"Wrote {report}")
@@ -110,6 +109,7 @@ def explain(
         tfidf: Labelled texts; lists each label's n-grams of highest mean TF-IDF in them.
     """
     from jaxnlp import classify
+    from jaxnlp.classify.tables.learning import list_ngrams
     from jaxnlp.files.streams import input_file
 
     if text is not None and tfidf:
@@ -120,16 +120,12 @@ def explain(
             text = source.read_text()
     if text is not None:
         explanation = classifier.explain(text, label=label, top=top)
-        show_json(dataclasses.asdict(explanation)) if json else show(explanation)
+        if json:
+            show_json(dataclasses.asdict(explanation))
+        else:
+            show(explanation)
         return
-    if tfidf:
-        examples = read_labelled(tfidf, reading, like=classifier.reading)
-        lists = classifier.top_tfidf_by_label(examples.texts, examples.labels, top=top)
-    else:
-        lists = classifier.top_ngrams(top)
-    if label is not None:
-        chosen = classifier.labels[classifier.label_set.require(label)]
-        lists = {chosen: lists.get(chosen, [])}
+    lists = list_ngrams(classifier, tfidf, reading, label=label, top=top)
     if json:
         show_json({name: list(map(dataclasses.asdict, found)) for name, found in lists.items()})
     else:

@@ -65,10 +65,12 @@ class LabelledTexts(_Pair):
     Attributes:
         texts: A string for each example.
         labels: A string for each example, or a list of strings for each.
+        weights: A number for each example, if a column of weights was named.
         sources: What was read from each file.
         reading: The columns and options used, for `Classifier.reading` and `read_labelled`.
     """
 
+    weights: list[float] | None = None
     sources: Sequence[Source] = ()
     reading: Mapping[str, Any] = {}
 
@@ -93,9 +95,8 @@ class LabelledTexts(_Pair):
         found = self.locate(index)
         if "line" in found and found["line"] == found.get("row"):
             del found["line"]
-        words = (
-            str(v) if unit in ("source", "file") else f"{unit} {v}" for unit, v in found.items()
-        )
+        names = "source", "file"
+        words = (str(value) if key in names else f"{key} {value}" for key, value in found.items())
         return ", ".join(words)
 
     def _source_of(self, index: int) -> tuple[Source, int]:

@@ -1,15 +1,16 @@
 """Reading texts with their labels, from tables of any format."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, compress
-from typing import Any
+from typing import Any, cast
 
 from jaxnlp.errors import FileError, JaxnlpError, notify, option, some_of
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.tables.columns import choose_columns
+from jaxnlp.files.tables.columns import choose_columns, find_column
 from jaxnlp.files.tables.examples import LabelledTexts, Source
 from jaxnlp.files.tables.formats import open_table
 from jaxnlp.files.tables.headers import are_single_words
@@ -23,7 +24,7 @@ from jaxnlp.files.tables.labels import (
 )
 from jaxnlp.files.tables.names import LABEL_NAMES, TEXT_NAMES, are_flags, fold
 from jaxnlp.files.tables.options import LabelOptions, Reading
-from jaxnlp.files.tables.table import Table, joined_text, value_at
+from jaxnlp.files.tables.table import Table, cell_text, joined_text, value_at
 
 _REFUSALS = ("reject", "ignore")  # under "answer", in an annotation tool's export
 
@@ -33,6 +34,7 @@ def read_labelled(
     options: LabelOptions | None = None,
     *,
     like: Mapping[str, Any] | None = None,
+    weight_column: str | None = None,
 ) -> LabelledTexts:
     """Reads one table or several, and returns their texts and labels.
 
@@ -44,6 +46,7 @@ def read_labelled(
             of these.
         options: What the files do not make plain.
         like: A classifier's `reading`, to use the columns and options that it was trained with.
+        weight_column: A column of numbers, 0 or more, to return as `weights`.
 
     >>> from pathlib import Path
     >>> _ = Path("mail.csv").write_text("subject,body,tags\\nHi,Late again,delay|anger\\n")
@@ -58,7 +61,7 @@ def read_labelled(
     files: list[_File] = []
     for each in as_paths(path):
         with open_table(each, options, labelled=True, earlier=earlier) as table:
-            files.append(_File.read(table, options, earlier))
+            files.append(_File.read(table, options, earlier, weight_column))
         reading = files[0].remember(options, earlier)
         if not like:  # later files are read as the first was
             earlier = reading
@@ -77,6 +80,8 @@ def read_labelled(
     if multi_label:
         labels = list(map(list, labels))
     examples = LabelledTexts(texts, labels if reading.keep_label_case else merge_case(labels))
+    if weight_column is not None:
+        examples.weights = [weight for file in files for weight in file.weights]
     examples.sources = [file.source() for file in files]
     examples.reading = asdict(replace(reading, multi_label=multi_label))
     return examples
@@ -96,6 +101,14 @@ def _as_tuple(labels: Cell) -> Cell:
     return labels
 
 
+def _as_weight(cell: Any) -> float | None:
+    try:
+        weight = float(cell_text(cell) or "")
+    except ValueError:
+        return None
+    return weight if 0 <= weight < math.inf else None
+
+
 @dataclass
 class _File:
     """One table's rows while they are checked.
@@ -107,18 +120,26 @@ class _File:
     table: Table
     text_columns: list[str]
     label_columns: list[str]
+    weight_column: str | None = None
     numbers: list[int | str] = field(default_factory=list)
     ordinals: list[int] = field(default_factory=list)  # among all the rows, from 0
     texts: list[str] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     bad: list[tuple[int | str, str, str]] = field(default_factory=list)
 
     @classmethod
-    def read(cls, table: Table, options: LabelOptions, earlier: Reading) -> "_File":
+    def read(
+        cls, table: Table, options: LabelOptions, earlier: Reading, weight_column: str | None
+    ) -> "_File":
         if not (options.label_columns or earlier.label_columns):
             _refuse_annotation_export(table)
         file = cls(table, *choose_columns(table, options, earlier))
+        if weight_column is not None:
+            file.weight_column = name = find_column(table, weight_column)
+            if name in (*file.text_columns, *file.label_columns):
+                raise FileError(f"{table.name}: {name!r} holds the texts or labels, not weights")
         if table.titles:
             file.skipped["above the header"] = table.titles
         file._read_rows()
@@ -126,6 +147,7 @@ class _File:
 
     def _read_rows(self) -> None:
         table, texts, labels = self.table, self.text_columns, self.label_columns
+        weights = self.weight_column
         flags = len(labels) > 1 and are_flags([v for name in labels for v in table.sample(name)])
         answers = set() if "answer" in (*texts, *labels) else set(table.sample("answer"))
         is_judged = bool(answers) and answers <= {"accept", *_REFUSALS}
@@ -139,7 +161,12 @@ class _File:
                 self.bad.append((number, "not accepted", cause))
             elif (text := joined_text(cells, texts)) is None:
                 self.bad.append((number, "without a text", f"no text in {some_of(texts)}"))
+            elif weights and (weight := _as_weight(value_at(cells, weights))) is None:
+                cause = f"{weights!r} must hold a number, 0 or more"
+                self.bad.append((number, "without a weight", cause))
             else:
+                if weights:
+                    self.weights.append(cast(float, weight))
                 self.numbers.append(number)
                 self.ordinals.append(ordinal)
                 self.texts.append(text)
@@ -176,6 +203,7 @@ class _File:
                 self.bad.append((self.numbers[index], reason, cause))
             self.numbers = list(compress(self.numbers, keep))
             self.ordinals = list(compress(self.ordinals, keep))
+            self.weights = list(compress(self.weights, keep))
             self.texts = list(compress(self.texts, keep))
             self.cells = list(compress(self.cells, keep))
         name, unit, bad = self.table.name, self.table.unit, sorted(self.bad)
