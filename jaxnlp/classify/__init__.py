@@ -14,7 +14,8 @@ from jaxnlp.classify.evaluation.suspects import Suspect
 from jaxnlp.classify.features import Featurizer
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.tables.auditing import Audit, audit_table
-from jaxnlp.classify.tables.learning import TrainedTable, evaluate_table, list_ngrams, train_table
+from jaxnlp.classify.tables.evaluating import evaluate_table, list_ngrams
+from jaxnlp.classify.tables.learning import TrainedTable, train_table
 from jaxnlp.classify.tables.predicting import RowPrediction, predict_rows, predict_table
 from jaxnlp.classify.training.cross_validation import CrossValidation, cross_validate
 from jaxnlp.classify.training.train import train

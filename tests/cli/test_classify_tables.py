@@ -10,8 +10,7 @@ import openpyxl
 import pytest
 
 from jaxnlp import classify
-from jaxnlp.classify.tables.learning import evaluate_table, train_table
-from jaxnlp.classify.tables.predicting import predict_rows
+from jaxnlp.classify import evaluate_table, predict_rows, train_table
 from jaxnlp.errors import FileError
 from jaxnlp.files import LabelOptions
 from tests.files.tables import workbook

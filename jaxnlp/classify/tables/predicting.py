@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxnlp.classify.classifier import Classifier, Predictions
-from jaxnlp.classify.tables.learning import open_model
+from jaxnlp.classify.tables.evaluating import open_model
 from jaxnlp.errors import JaxnlpError, notify, require_count
 from jaxnlp.files import TableOptions
 from jaxnlp.files.streams import PathLike

@@ -34,7 +34,7 @@ def predict(
         top: Give this many of the likeliest labels.
         threshold: Give no label whose probability is below this, and add the best guess.
     """
-    from jaxnlp.classify.tables.predicting import predict_rows, predict_table
+    from jaxnlp.classify import predict_rows, predict_table
 
     source = text_source(texts, input)
     if output or output_format:
@@ -72,8 +72,8 @@ def evaluate(
         precision: Find the threshold that reaches this precision on new texts, such as 0.95.
         report: An .html file to write, with the weakest labels, their mistakes and charts.
     """
+    from jaxnlp.classify import evaluate_table
     from jaxnlp.classify.evaluation.coverage import require_precision
-    from jaxnlp.classify.tables.learning import evaluate_table
 
     if precision is not None:
         require_precision(precision)
@@ -109,7 +109,7 @@ def explain(
         tfidf: Labelled texts; lists each label's n-grams of highest mean TF-IDF in them.
     """
     from jaxnlp import classify
-    from jaxnlp.classify.tables.learning import list_ngrams
+    from jaxnlp.classify import list_ngrams
     from jaxnlp.files.streams import input_file
 
     if text is not None and tfidf:
