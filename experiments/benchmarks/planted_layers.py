@@ -121,7 +121,7 @@ SHAPES = {
 
 @dataclass(frozen=True)
 class Setting:
-    """A layer, dressed as a function `f(params)` with `backward(params, cotangent)`.
+    """A layer as a function `f(params)` with `backward(params, cotangent)`.
 
     Attributes:
         seed: For the parameters.
@@ -171,7 +171,7 @@ class Setting:
         return y.astype(float).ravel(), pull_back
 
     def _weights(self, y: Any) -> Any:
-        """Those by which the outputs sum to a number. Masked outputs are left out."""
+        """Returns the weights that sum the outputs to a number. Masked outputs get none."""
         return self.scales[0] * np.cos(np.arange(y.size)) * (y > -1e15)
 
     def f(self, params: Any) -> Any:
@@ -198,20 +198,21 @@ class Setting:
         name = sorted(grads)[self.seed % len(grads)]
         return {**grads, name: _mutated(grads[name], mutation, xp)}
 
-    def with_custom_rule(self, mutation: str | None) -> Any:
-        """Returns `f` with `backward` as its `custom_vjp`."""
-        wrapped = jax.custom_vjp(self.f)
-        wrapped.defvjp(
-            lambda params: (self.f(params), params),
-            lambda params, d_y: (self.backward(params, d_y, mutation=mutation),),
-        )
-        return wrapped
+    def mutation(self, *, is_custom_rule: bool) -> str:
+        """Returns one of the `MUTATIONS`, chosen by the seed among those that make a difference."""
+        choices = list(MUTATIONS)
+        if self.result == "number":
+            choices.remove("cotangent in reverse order")
+            if not is_custom_rule:  # a manual gradient of a number is given no cotangent
+                choices.remove("cotangent ignored")
+        return choices[np.random.default_rng([self.seed, 2]).integers(len(choices))]
 
-    def mutations(self, *, is_custom_rule: bool) -> list[str]:
-        """Returns those that make a difference: a lone cotangent has no order, or is absent."""
-        if self.result != "number":
-            return MUTATIONS
-        return MUTATIONS[:-1] if is_custom_rule else MUTATIONS[:-2]
+
+def with_custom_rule(f: Any, backward: Any) -> Any:
+    """Returns `f(params)` with `backward(params, cotangent)` as its `custom_vjp`."""
+    wrapped = jax.custom_vjp(f)
+    wrapped.defvjp(lambda x: (f(x), x), lambda x, d_y: (backward(x, d_y),))
+    return wrapped
 
 
 def _mutated(grad: Any, mutation: str | None, xp: Any) -> Any:
@@ -244,3 +245,18 @@ def random_setting(seed: int, **fixed: Any) -> Setting:
         result=choose("number", "array", "pytree"),
     )
     return replace(setting, **fixed)
+
+
+def settings_by_kind(seed: int) -> dict[str, Setting]:
+    """Returns NumPy layers that are each awkward in one way, and otherwise plain."""
+    varied = random_setting(seed)
+    plain = Setting(seed, varied.layer, xp=np)
+    maskable = replace(plain, layer=[log_softmax, crf, attention][seed % 3])
+    return {
+        "masks of -inf": replace(maskable, mask=-np.inf),
+        "masks of -1e30": replace(maskable, mask=-1e30),
+        "scales from 1e-8 to 1e8": replace(plain, scales=varied.scales, units=varied.units),
+        "array results": replace(plain, result="array"),
+        "pytree results": replace(plain, result="pytree"),
+        "mixed dtypes, float32 inside": replace(plain, dtypes=varied.dtypes, arithmetic="float32"),
+    }

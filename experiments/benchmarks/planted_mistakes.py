@@ -137,15 +137,3 @@ def backward(params: Any, data: Any, mistake: str | None = None) -> dict[str, np
     grads["b3"] = unless("bias with an extra axis", grads["b3"], grads["b3"][:, None])
     factor = {"wrong sign": -1, "1% too large": 1.01, "0.01% too large": 1.0001}.get(mistake, 1)
     return {name: factor * data["scale"] * grad for name, grad in grads.items()}
-
-
-def with_custom_rule(mistake: str | None, data: Any) -> Any:
-    """The loss of the parameters alone, with the backward pass as its `custom_vjp`."""
-
-    def pull_back(params: Any, d_loss: Any) -> Any:
-        grads = backward(params, data, mistake)
-        return ({name: (d_loss * grads[name]).astype(params[name].dtype) for name in params},)
-
-    wrapped = jax.custom_vjp(lambda params: loss(params, data))
-    wrapped.defvjp(lambda params: (loss(params, data), params), pull_back)
-    return wrapped

@@ -22,7 +22,15 @@ def backward(
     *,
     margin: float = 0,
 ) -> Bag:
-    """Returns the gradient of `sum(d_losses * models.bag.loss(...))`."""
+    """Returns the gradient of `sum(d_losses * models.bag.loss(...))`.
+
+    Args:
+        params: The table of vectors E and the linear head.
+        batch: The inputs X [batch, features], dense or sparse, and their labels.
+        key: Unused here; `fit` passes one to every backward pass.
+        d_losses: The weight of each example's loss, [batch], or one number for all.
+        margin: As in the loss.
+    """
     inputs, labels = batch
     means = product(inputs, params.table.vectors)
     d_logits = cross_entropy_backward(logistic.apply(params.head, means), labels, d_losses, margin)

@@ -1,4 +1,4 @@
-"""The built-in models as gradient checks, on small and awkward inputs."""
+"""Every hand-written backward pass as a gradient check, on small and awkward inputs."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from jaxnlp import gradients
+from jaxnlp.errors import require_choice
 from jaxnlp.gradients.checking.report import Report
+from jaxnlp.gradients.sentence_cases import pair_cases, pooling_cases
 from jaxnlp.models import bag, embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.trees import PyTree
@@ -19,7 +21,15 @@ from jaxnlp.trees import PyTree
 
 @dataclass(frozen=True)
 class Case:
-    """A loss as `fit` takes it, with its hand-written backward pass."""
+    """A loss and its hand-written backward pass, with inputs to check them on.
+
+    Attributes:
+        title: What the case covers.
+        loss: `loss(params, batch, key)`, as `fit` takes it.
+        backward: `backward(params, batch, key, d_losses)`, as `fit` takes it.
+        params: Random parameters.
+        batch: A small batch.
+    """
 
     title: str
     loss: Callable[..., jax.Array]
@@ -28,20 +38,13 @@ class Case:
     batch: PyTree
 
     def check(self, seed: int = 0) -> Report:
-        """Returns the checker's verdict on the backward pass, with uneven example weights."""
-        key = jax.random.key(seed)
-        shape = jax.eval_shape(self.loss, self.params, self.batch, key).shape
-        weights = np.random.default_rng(seed).uniform(0.5, 2, shape)
-
-        def total(params: PyTree, batch: PyTree) -> jax.Array:
-            return (weights * self.loss(params, batch, key)).sum()
-
-        manual = jax.jit(lambda params, batch: self.backward(params, batch, key, weights))
-        return gradients.check(total, self.params, self.batch, manual=manual, seed=seed)
+        """Returns the checker's report. Its random cotangent is passed as `d_losses`."""
+        arguments = self.params, self.batch, jax.random.key(seed)
+        return gradients.check(self.loss, *arguments, manual=jax.jit(self.backward), seed=seed)
 
 
 def random_like(init: Callable[..., PyTree], config: Any, rng: np.random.Generator) -> PyTree:
-    """Returns parameters with no zeros, behind which a mistake could hide."""
+    """Returns random parameters shaped like `init`'s. Its own zeros could hide a mistake."""
     shapes = jax.eval_shape(partial(init, config=config), jax.random.key(0))
     return jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape), shapes)
 
@@ -59,8 +62,8 @@ def _sparse_inputs(rng: np.random.Generator, rows: int, features: int) -> Compac
 def _logistic(rng: np.random.Generator) -> Iterator[Case]:
     for title, classes, labels in [
         ("two classes", 2, rng.integers(2, size=6)),
-        ("shares of five classes", 5, rng.dirichlet(np.ones(5), 6)),
-        ("several labels to a text", 4, rng.random((6, 4)) < 0.5),
+        ("soft labels over five classes", 5, rng.dirichlet(np.ones(5), 6)),
+        ("multi-label", 4, rng.random((6, 4)) < 0.5),
     ]:
         loss = partial(logistic.loss, l2=0.1, margin=2)
         backward = partial(gradients.logistic.backward, l2=0.1, margin=2)
@@ -92,7 +95,7 @@ def _mlp(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def _embedding(rng: np.random.Generator) -> Iterator[Case]:
-    """So few words that most ids repeat, and lines that end inside blocks."""
+    """Yields word2vec with so few words that most ids repeat, and lines that end inside blocks."""
     shape, sampling = (4, 7), word2vec.Sampling(window=3, negatives=2)
     lines = np.cumsum(rng.random(shape) < 0.25, axis=1)
     batch = word2vec.Blocks(rng.integers(9, size=shape), lines, rng.uniform(0.5, 2, shape))
@@ -110,9 +113,8 @@ def _embedding(rng: np.random.Generator) -> Iterator[Case]:
         )
 
 
-_SEGMENTS: Any = np.array(
-    [[1, 1, 1, 2, 2, 0], [1, 1, 1, 1, 1, 1]]
-)  # two windows and padding; one window
+# The first row packs two windows and padding, and the second is one window.
+_SEGMENTS: Any = np.array([[1, 1, 1, 2, 2, 0], [1, 1, 1, 1, 1, 1]])
 
 
 def _span_head(rng: np.random.Generator) -> Iterator[Case]:
@@ -123,7 +125,7 @@ def _span_head(rng: np.random.Generator) -> Iterator[Case]:
 
 
 def _encoder_layer(rng: np.random.Generator) -> Iterator[Case]:
-    """The layer's input counts as a parameter, since its derivative is what passes backwards."""
+    """Yields one layer. Its input counts as a parameter, so that `d_x` is checked too."""
     config = encoder.Config(1, width=6, layers=1, heads=2, feed_forward=10, epsilon=1e-5)
     params = {
         "layer": random_like(encoder.init, config, rng).layers[0],
@@ -154,4 +156,20 @@ CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
     "embedding": _embedding,
     "span-head": _span_head,
     "encoder-layer": _encoder_layer,
+    "pooling": lambda rng: (Case(*fields) for fields in pooling_cases(rng)),
+    "pairs": lambda rng: (Case(*fields) for fields in pair_cases(rng)),
 }
+
+
+def check_models(*models: str, seed: int = 0) -> Iterator[tuple[str, str, Report]]:
+    """Checks the built-in backward passes, and yields each case's model, title and report.
+
+    Args:
+        models: Keys of `CASES`; all of them by default.
+        seed: For the parameters, the inputs and the checker.
+    """
+    for model in models:
+        require_choice("the model", model, CASES)
+    for model in models or CASES:
+        for case in CASES[model](np.random.default_rng(seed)):
+            yield model, case.title, case.check(seed)

@@ -16,14 +16,19 @@ def _rows(x: jax.Array) -> jax.Array:
 
 
 def dense_backward(params: Dense, x: jax.Array, d_y: jax.Array) -> tuple[Dense, jax.Array]:
-    """Y = X W^T + b, so dW = dY^T X, db is the sum of dY's rows, and dX = dY W."""
+    """Returns the derivatives by a dense layer's parameters and by its input.
+
+    Y = X W^T + b, so dW = dY^T X, db is the sum of dY's rows, and dX = dY W.
+    """
     return Dense(_rows(d_y).T @ _rows(x), _rows(d_y).sum(0)), d_y @ params.weight
 
 
 def layer_norm_backward(
     params: Norm, x: jax.Array, epsilon: float, d_y: jax.Array
 ) -> tuple[Norm, jax.Array]:
-    """y = u * scale + shift, with u = (x - mean) / s and s = sqrt(variance + epsilon).
+    """Returns the derivatives by LayerNorm's parameters and by its input.
+
+    y = u * scale + shift, with u = (x - mean) / s and s = sqrt(variance + epsilon).
 
     Every x also moves the mean and the variance, which takes two projections off du:
     dx = (du - mean(du) - u * mean(du * u)) / s.
@@ -35,14 +40,16 @@ def layer_norm_backward(
 
 
 def gelu_slope(x: jax.Array) -> jax.Array:
-    """gelu(x) = x * Phi(x), so its slope is Phi(x) + x * phi(x), of the normal distribution."""
+    """Returns the slope of gelu(x) = x Phi(x): Phi(x) + x phi(x), of the normal distribution."""
     return 0.5 * (1 + jax.lax.erf(x / 2**0.5)) + x * jnp.exp(-x * x / 2) / math.sqrt(2 * math.pi)
 
 
 def attention_backward(
     qkv: jax.Array, segments: jax.Array, config: Config, key: Any, d_mixed: jax.Array
 ) -> jax.Array:
-    """With S = c Q K^T, P = softmax(S) and O = (P * mask) V:
+    """Returns the derivative of attention by its queries, keys and values, joined as in `qkv`.
+
+    With S = c Q K^T, P = softmax(S) and O = (P * mask) V:
 
     dV = (P * mask)^T dO,    dP = (dO V^T) * mask,    dS = P * (dP - sum(dP * P) along each row),
     dQ = c dS K,    dK = c dS^T Q.
@@ -61,9 +68,17 @@ def attention_backward(
 def layer_backward(
     layer: Layer, x: jax.Array, segments: jax.Array, config: Config, key: Any, d_y: jax.Array
 ) -> tuple[Layer, jax.Array]:
-    """The derivatives by the parameters and the input of `models.encoder.apply_layer`.
+    """Returns the derivatives by the parameters and the input of `models.encoder.apply_layer`.
 
     A residual sum hands its derivative whole to both of its terms.
+
+    Args:
+        layer: The layer's parameters.
+        x: Its input, [batch, length, width].
+        segments: The text that each token belongs to, [batch, length]; 0 marks padding.
+        config: The encoder's sizes and dropout rates.
+        key: The dropout key that the forward pass was given, or None for no dropout.
+        d_y: The loss's derivative by the layer's output, shaped like `x`.
     """
     first_mask, second_mask = (dropout_mask(key, site, config.dropout, x) for site in (2, 3))
     qkv = encoder.dense(layer.qkv, x)

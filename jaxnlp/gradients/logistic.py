@@ -14,9 +14,9 @@ def cross_entropy_backward(
 ) -> jax.Array:
     """Returns the derivative of `models.losses.classification` by the logits z.
 
-    With the label as a one-hot or shares y, and u = z - margin * y,
+    With one label y, as a one-hot or as probabilities, and u = z - margin * y,
     L = log(sum_j exp(u_j)) - sum_j y_j u_j, so dL/dz = softmax(u) - y.
-    With several labels, and u = z - margin * (2 y - 1),
+    With multi-label y, and u = z - margin * (2 y - 1),
     L = sum_j log(1 + exp(u_j)) - y_j u_j, so dL/dz = sigmoid(u) - y.
     """
     truth = as_targets(labels, logits)
@@ -59,6 +59,23 @@ def backward(
     """Returns the gradient of `sum(d_losses * models.logistic.loss(...))`.
 
     Each example's penalty s * sum(W^2) adds 2 s W.
+
+    Args:
+        params: The weights [features, classes] and biases [classes].
+        batch: The inputs [batch, features], dense or sparse, and their labels.
+        key: Unused here; `fit` passes one to every backward pass.
+        d_losses: The weight of each example's loss, [batch], or one number for all.
+        l2: As in the loss.
+        margin: As in the loss.
+
+    Example:
+        >>> import numpy as np
+        >>> from jaxnlp import gradients
+        >>> from jaxnlp.models import logistic
+        >>> params = logistic.Linear(weight=np.zeros((1, 2)), bias=np.zeros(2))
+        >>> batch = np.array([[4.0]]), np.array([0])
+        >>> gradients.logistic.backward(params, batch).weight.tolist()  # x (softmax - onehot)
+        [[-2.0, 2.0]]
     """
     inputs, labels = batch
     logits = logistic.apply(params, inputs)

@@ -61,7 +61,26 @@ def backward(
     key: jax.Array | None = None,
     d_losses: jax.typing.ArrayLike = 1.0,
 ) -> MLP:
-    """Returns the gradient of `sum(d_losses * models.mlp.loss(...))`."""
+    """Returns the gradient of `sum(d_losses * models.mlp.loss(...))`.
+
+    Args:
+        params: The network.
+        batch: The inputs [batch, features], dense or sparse, and their labels.
+        key: The dropout key that the loss was given, or None for no dropout.
+        d_losses: The weight of each example's loss, [batch], or one number for all.
+
+    Example:
+        >>> import jax
+        >>> import numpy as np
+        >>> from jaxnlp import gradients
+        >>> from jaxnlp.models import mlp
+        >>> params = mlp.init(jax.random.key(0), mlp.Config(features=2, classes=3, hidden=(4,)))
+        >>> batch = np.array([[1.0, -2.0], [0.5, 1.0]]), np.array([0, 2])
+        >>> gradients.mlp.backward(params, batch).layers[0].weight.shape
+        (2, 4)
+        >>> gradients.check(mlp.loss, params, batch, None, manual=gradients.mlp.backward).ok
+        True
+    """
     inputs, labels = batch
     tape = _forward(params, inputs, key)
     return _backpropagate(params, tape, cross_entropy_backward(tape.outputs, labels, d_losses))
@@ -76,6 +95,7 @@ def squared_error_backward(
     """Returns the gradient of `sum(d_losses * models.mlp.squared_error_loss(...))`.
 
     L = |a - target|^2 / 2 with a = activation(z), so dL/dz = (a - target) * activation'(z).
+    The arguments are those of `backward`, with targets [batch, outputs] in place of labels.
     """
     inputs, targets = batch
     tape = _forward(params, inputs, key)

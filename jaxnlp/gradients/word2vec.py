@@ -17,7 +17,10 @@ from jaxnlp.models.word2vec import Blocks, Sampling, Word2Vec, in_groups
 
 
 def lookup_backward(table: Embedding, ids: jax.Array, d_rows: jax.Array) -> Embedding:
-    """A lookup is one_hot(ids) @ table, so a row gets the sum over every use of its id."""
+    """Returns the table's gradient, given that of the rows `table[ids]`.
+
+    A lookup is one_hot(ids) @ table, so a row gets the sum over every use of its id.
+    """
     return Embedding(jnp.zeros_like(table.vectors).at[ids].add(d_rows))
 
 
@@ -29,7 +32,10 @@ def _group_backward(
     own: float,
     d_losses: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
-    """Within each group, S = H C^T. Groups run across blocks, hence the swaps."""
+    """Returns d_hidden and d_contexts for the scores S = H C^T within each group of negatives.
+
+    Groups run across blocks, hence the swaps.
+    """
     weights, signs = word2vec.group_weights(noise.T, negatives, own)
     h, c, d_rows = (in_groups(x.swapaxes(0, 1)) for x in (hidden, contexts, d_losses))
     d_scores = d_rows[..., None] * weights * signs * jax.nn.sigmoid(signs * (h @ c.mT))
@@ -54,7 +60,15 @@ def skipgram_backward(
     *,
     sampling: Sampling = Sampling(),
 ) -> Word2Vec:
-    """The gradient of `models.word2vec.skipgram_loss`."""
+    """Returns the gradient of `sum(d_losses * models.word2vec.skipgram_loss(...))`.
+
+    Args:
+        params: The word and context tables.
+        batch: Blocks of running text, [blocks, length].
+        key: Unused here; `fit` passes one to every backward pass.
+        d_losses: The weight of each position's loss, [blocks, length], or one number for all.
+        sampling: As in the loss.
+    """
     words, contexts = word2vec.look_up(params, batch.ids)
     windows = word2vec.window_matrix(batch.lines, sampling.window, words.dtype)
     windows *= jnp.asarray(d_losses)[..., None]
@@ -75,9 +89,10 @@ def cbow_backward(
     *,
     sampling: Sampling = Sampling(),
 ) -> Word2Vec:
-    """The gradient of `models.word2vec.cbow_loss`.
+    """Returns the gradient of `sum(d_losses * models.word2vec.cbow_loss(...))`.
 
     H = shares @ W, so dW = shares^T dH: each word gets only its share of the derivative.
+    The arguments are those of `skipgram_backward`.
     """
     words, contexts = word2vec.look_up(params, batch.ids)
     windows = word2vec.window_matrix(batch.lines, sampling.window, words.dtype)

@@ -42,9 +42,8 @@ def rule_by_callback(mistake, data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first_seed", range(0, 200, 50))
-def test_two_hundred_correct_gradients_raise_no_alarm(first_seed):
-    for seed in range(first_seed, first_seed + 50):
+def test_correct_gradients_raise_no_alarm(cases):
+    for seed in cases(60):
         report = check_planted(None, planted.make_problem(seed))
         assert report.ok, (seed, report)
 

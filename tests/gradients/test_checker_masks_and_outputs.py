@@ -5,18 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from experiments.benchmarks.planted_layers import Setting, crf
+from experiments.benchmarks.planted_layers import Setting, crf, with_custom_rule
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients import assert_correct, check
 
 X = jnp.array([0.5, -1.0, 2.0, 1.5])
 MASKS = [-np.inf, -1e30, float(np.finfo(np.float32).min)]
-
-
-def with_rule(f, pull_back):
-    wrapped = jax.custom_vjp(f)
-    wrapped.defvjp(lambda x: (f(x), x), lambda x, d_y: (pull_back(x, d_y),))
-    return wrapped
 
 
 @pytest.mark.parametrize("mask", MASKS)
@@ -54,20 +48,33 @@ def test_one_wrong_entry_is_found_among_many_masks():
         return jax.nn.logsumexp(z, axis=1).sum()
 
     assert_correct(f, z)
-    skewed = with_rule(f, lambda z, d_y: (d_y * jax.nn.softmax(z)).at[31, 7].mul(1.5))
+    skewed = with_custom_rule(f, lambda z, d_y: (d_y * jax.nn.softmax(z)).at[31, 7].mul(1.5))
     assert check(skewed, z)["params"].index == (31, 7)
 
 
-@pytest.mark.parametrize("misuse", [jnp.ones_like, jnp.abs, jnp.square])
+@pytest.mark.parametrize(
+    "misuse", [jnp.ones_like, jnp.abs, jnp.square, lambda d: d.clip(-0.01, 0.01)]
+)
 @pytest.mark.parametrize("reduce", [jnp.sum, jnp.asarray])
 def test_a_rule_that_ignores_its_cotangent_fails_and_is_named(misuse, reduce):
     def f(x):
         return reduce(x**2)
 
-    assert_correct(with_rule(f, lambda x, d_y: 2 * x * d_y), X)
-    row = check(with_rule(f, lambda x, d_y: 2 * x * misuse(d_y)), X)["params"]
+    assert_correct(with_custom_rule(f, lambda x, d_y: 2 * x * d_y), X)
+    row = check(with_custom_rule(f, lambda x, d_y: 2 * x * misuse(d_y)), X)["params"]
     assert (row.status, row.culprit) == ("wrong", "autodiff")
     assert "ignores its cotangent" in row.hint
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("bfloat16", 0), ("float64", 1e15)])
+def test_a_rule_does_not_vouch_for_a_manual_gradient_that_shares_its_mistake(dtype, offset):
+    def f(x):
+        return offset + jnp.tanh(x.astype(dtype)).astype(x.dtype).sum()
+
+    def backward(x, d_y=1.0):
+        return 1.02 * d_y / jnp.cosh(x) ** 2
+
+    assert check(with_custom_rule(f, backward), X, manual=backward)["params"].status == "untested"
 
 
 def test_a_misordered_cotangent_fails_though_its_sum_is_right():
@@ -77,8 +84,8 @@ def test_a_misordered_cotangent_fails_though_its_sum_is_right():
     def f(x):
         return (x**2)[::-1]
 
-    assert_correct(lambda x: with_rule(f, pull_back)(x).sum(), X)
-    assert check(with_rule(f, pull_back), X)["params"].status == "wrong"
+    assert_correct(lambda x: with_custom_rule(f, pull_back)(x).sum(), X)
+    assert check(with_custom_rule(f, pull_back), X)["params"].status == "wrong"
     assert check(f, X, manual=pull_back)["params"].culprit == "manual"
     assert_correct(f, X, manual=lambda x, d_y: pull_back(x, d_y[::-1]))
 
@@ -102,7 +109,7 @@ def test_masked_outputs_leave_the_others_testable(mask):
         return jax.nn.log_softmax(z + np.array([0, 0, mask, 0]))
 
     assert_correct(f, X)
-    assert check(with_rule(f, lambda z, d_y: d_y), X)["params"].status == "wrong"
+    assert check(with_custom_rule(f, lambda z, d_y: d_y), X)["params"].status == "wrong"
 
 
 def test_a_backward_pass_must_block_the_cotangent_of_a_constant_output():

@@ -81,6 +81,17 @@ def test_coarse_arithmetic_hidden_in_the_manual_gradient_is_no_mistake(dtype, li
     assert status(lambda x: jnp.tanh(x).sum(), x, gradient, 2) == "wrong"
 
 
+@pytest.mark.parametrize("stairs", [1, 20, 1000])
+def test_real_jumps_in_numpy_code_are_not_taken_for_a_slope(stairs, cases):
+    def f(x):
+        return x @ x + np.floor(stairs * np.asarray(x)).sum()
+
+    for seed in cases(3):
+        x = problem(seed)[0]
+        assert status(f, x, lambda x: 2 * x) in ("ok", "untested")
+        assert status(f, x, lambda x: 4 * x) != "ok"
+
+
 def assigns_by_mask(x, matrix):
     h = np.e ** (-2 * x @ matrix)
     h[h < 0] = 0

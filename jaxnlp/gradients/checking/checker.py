@@ -1,18 +1,18 @@
 """`check`: a manual gradient, `jax.grad` and finite differences, each against the others."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
-from jaxnlp.gradients.checking.cotangents import balanced, random_cotangent
+from jaxnlp.gradients.checking.cotangents import balanced, mutes_some, random_cotangent
 from jaxnlp.gradients.checking.function import Function
 from jaxnlp.gradients.checking.judge import Judge
-from jaxnlp.gradients.checking.points import nearby
+from jaxnlp.gradients.checking.points import Point, nearby
 from jaxnlp.gradients.checking.precision import FLOAT64
 from jaxnlp.gradients.checking.report import Report
 from jaxnlp.gradients.checking.sources import Sources
@@ -36,7 +36,8 @@ def check(
 
     The manual gradient and JAX's are compared in every entry. Finite differences test chosen
     entries and, for the rest, random directions. It all runs in float64 where `f` allows that,
-    and JAX's settings are left as they were.
+    and JAX's settings are left as they were. What the precision cannot decide is "untested",
+    which is neither a pass nor a mistake.
 
     Args:
         f: Returns a number, an array or a pytree. It is in JAX or, given `manual`, in NumPy.
@@ -50,6 +51,9 @@ def check(
             or more if the functions themselves compute in less than float64.
         entries: How many entries of each parameter get a finite difference of their own.
         seed: For the cotangent and the choice of entries and directions.
+
+    Raises:
+        JaxnlpError: If there is nothing to check, or `f` is not the same from call to call.
 
     Example:
         >>> import numpy as np
@@ -86,6 +90,8 @@ def check(
 
 def assert_correct(f: Callable[..., Any], params: PyTree, *args: Any, **options: Any) -> Report:
     """Runs `check` and returns its report, or raises an AssertionError that shows the report.
+
+    It takes the arguments of `check`. An untested parameter raises too.
 
     Example:
         >>> import jax.numpy as jnp
@@ -127,6 +133,7 @@ def _check(
     entries: int | None,
     seed: int,
 ) -> Report:
+    """Judges every parameter, and then again where the first look could have missed a mistake."""
     rng = np.random.default_rng(seed)
     if entries is None:
         is_small = sum(leaf.size for leaf in function.start) <= SMALL_MODEL
@@ -138,31 +145,27 @@ def _check(
             raise JaxnlpError(f"{reason}, so there is nothing to check but manual=")
         notes.append(f"{reason}, so only finite differences were compared.")
 
-    plain = random_cotangent(function.outputs, rng)
-    cotangent = balanced(plain, function.outputs)
-    sources = Sources(function, manual, cotangent, rng)
-    judge = Judge(sources, tolerance, entries, rng)
-    rows = judge.rows(function.start, function.names)
+    def judge(sources: Sources, point: Point) -> Judge:
+        return Judge(sources, point, tolerance, entries, rng)
 
-    # A kink excuses any slope, so those parameters are judged where there is none.
-    at_kinks = [name for name, row in rows.items() if row.kinks and row.status != "wrong"]
-    if at_kinks:
-        for name, row in judge.rows(nearby(function.start, 1e-2, rng), at_kinks).items():
-            rows[name] = dataclasses.replace(row, kinks=rows[name].kinks)
+    unbalanced = random_cotangent(function.outputs, rng)
+    cotangent = balanced(unbalanced, function.outputs)
+    sources = Sources(function, manual, cotangent, rng)
+    at_start = judge(sources, function.start)
+    rows = at_start.rows(function.names)
+
+    # A kink excuses any slope, so those parameters are judged again where there is none.
+    if at_kinks := [name for name, row in rows.items() if row.kinks and row.status != "wrong"]:
+        found = judge(sources, nearby(function.start, 1e-2, rng)).rows(at_kinks)
+        rows |= {name: replace(found[name], kinks=rows[name].kinks) for name in at_kinks}
 
     # Balancing mutes outputs such as a mask of -1e30. No finite difference can see past those,
     # but two gradients can still be compared.
-    if len(sources.names) == 2 and not function.is_scalar and _mutes_some(cotangent, plain):
-        unmuted = Judge(Sources(function, manual, plain, rng), tolerance, 1, rng)
+    if len(sources.names) == 2 and not function.is_scalar and mutes_some(cotangent, unbalanced):
         passed = [name for name, row in rows.items() if row.ok and not row.kinks]
-        found = unmuted.rows(function.start, passed)
+        found = judge(Sources(function, manual, unbalanced, rng), function.start).rows(passed)
         rows |= {name: row for name, row in found.items() if row.status == "wrong"}
 
     if sources.gradient_epsilon > FLOAT64:
         notes.append("Some arithmetic is coarser than float64, so the tolerance is wider.")
-    return Report(list(rows.values()), judge.tolerance, notes)
-
-
-def _mutes_some(cotangent: list[np.ndarray], plain: list[np.ndarray]) -> bool:
-    pairs = zip(cotangent, plain, strict=True)
-    return any((abs(weight) < 1e-3 * abs(original)).any() for weight, original in pairs)
+    return Report(list(rows.values()), at_start.tolerance, notes)

@@ -128,25 +128,29 @@ class Comparison:
         """Returns whether the gradients hold nothing but rounding."""
         return bool((self._sizes <= self._rounding).all())
 
-    def possible_error(self) -> float:
-        """Returns the largest relative error that the comparison has not ruled out."""
+    def possible_error(self, are_independent: bool) -> float:
+        """Returns the largest relative error that the comparison has not ruled out.
+
+        Args:
+            are_independent: Whether two gradients that agree need no finite difference to
+                confirm them.
+        """
         smooth = {place: slope for place, slope in self.slopes.items() if not slope.is_kink}
         if not smooth:
             return np.inf
-        if len(self._gradients) == 2:
-            # A gap beyond what is allowed was excused only for want of a sharp difference.
-            against = np.where(self._gaps > self._allowed, self._sizes, self._references)
-            errors = self._gaps / against
-            errors[[place for place in self.slopes if place not in smooth]] = 0
-            return float(errors.max())
-        (gradient,) = self._gradients.values()
+        # A gap beyond what is allowed was excused only for want of a sharp difference.
+        gaps = self._gaps / np.where(self._gaps > self._allowed, self._sizes, self._references)
+        gaps[[place for place in self.slopes if place not in smooth]] = 0
+        if are_independent:
+            return float(gaps.max())
+        gradient = next(iter(self._gradients.values()))
         errors = [
             (abs(gradient[place] - slope.value) + slope.uncertainty) / self._references[place]
             for place, slope in smooth.items()
         ]
         ranked = np.sort(np.nan_to_num(errors, nan=np.inf, posinf=np.inf))
         # Among many entries a few lie close to a kink. Those need only be roughly confirmed.
-        return float(max(ranked[len(ranked) * 4 // 5], ranked[-1] / 20))
+        return float(max(ranked[len(ranked) * 4 // 5], ranked[-1] / 20, gaps.max()))
 
     def measured(self) -> dict[int, float]:
         """Returns the finite differences that are sharp enough to stand for the truth."""
@@ -176,6 +180,7 @@ class Comparison:
         return found
 
     def _probe_entry(self, place: int) -> None:
+        """Takes the finite difference of one entry."""
         moved = self._flat.copy()
 
         def at(step: float) -> float:
@@ -192,6 +197,7 @@ class Comparison:
         self.slopes[place] = self._slope(line, claims, wanted)
 
     def _disagrees_along(self, direction: np.ndarray) -> bool:
+        """Returns whether the function's slope along a direction contradicts a gradient."""
         # A step of the usual length in every entry at once would cross many kinks.
         direction = direction / np.count_nonzero(direction) ** 0.25
 
@@ -219,9 +225,10 @@ class Comparison:
         self._probe_entry(start)
 
     def _finding(self, place: int) -> Finding:
+        """Returns how the sources compare at an entry that has been probed."""
         found, precision = self.slopes[place], self._precision
         values = {source: float(gradient[place]) for source, gradient in self._gradients.items()}
-        if found.is_kink:  # any slope between the two sides' is a fair convention
+        if found.is_kink:  # there is no derivative, only conventions
             return Finding(place, values, 0.0, frozenset())
         reference = max(self._references[place], self._allowed[place], 1e-300)
         if np.isfinite(found.uncertainty):

@@ -39,6 +39,12 @@ def balanced(cotangent: list[np.ndarray], outputs: list[np.ndarray]) -> list[np.
     return divided
 
 
+def mutes_some(cotangent: list[np.ndarray], unbalanced: list[np.ndarray]) -> bool:
+    """Returns whether balancing left some outputs with next to no weight."""
+    pairs = zip(cotangent, unbalanced, strict=True)
+    return any((abs(weight) < 1e-3 * abs(original)).any() for weight, original in pairs)
+
+
 def weighted_sum(cotangent: list[np.ndarray], outputs: list[np.ndarray]) -> float:
     """Returns `sum(cotangent * outputs)` in float64, leaving out the outputs of zero weight."""
     return sum(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 LONGEST_STEP = 0.35  # in the line's units
+SHORT_STEP = 1e-6  # too short for any arithmetic but float64
 STEP_RATIO = 8
 # Powers of that ratio, in the order tried. Shorter steps clear a kink or a sharp bend, and
 # longer ones rise above rounding.
@@ -78,6 +79,16 @@ def measure_slope(line: Line, claims: Sequence[float], wanted: float) -> Slope:
         claims: What the gradients under test say that the derivative is.
         wanted: An uncertainty that is small enough.
     """
+    found = _slope_at_best_step(line, claims, wanted)
+    if any(found.admits(claim, wanted) for claim in claims):
+        return found
+    # Long steps take real jumps, as of an argmax, for slope. They look just like the stairs of
+    # coarse rounding, so a claim that holds between the jumps is not contradicted.
+    between = five_point_slope(line.at, line.centre, SHORT_STEP * line.unit)
+    return _allowing_for(between, found, claims, wanted) if between.is_sharp() else found
+
+
+def _slope_at_best_step(line: Line, claims: Sequence[float], wanted: float) -> Slope:
     # Rounding error grows as epsilon / step and truncation as step^2; this about balances them.
     first_step = line.unit * line.epsilon ** (1 / 3)
     tried: dict[int, Slope] = {}
@@ -125,9 +136,14 @@ def _best(slopes: list[Slope], claims: Sequence[float], wanted: float) -> Slope:
         uncertainty = max(found.uncertainty, 2 * jump) + 4 * found.jump
         if uncertainty < best.uncertainty and found.admits(best.value, best.uncertainty):
             best = found._replace(uncertainty=uncertainty)
-    # But short steps may be lost in rounding. Where steps conflict, a claim gets the benefit.
-    for found in slopes:
-        if not found.admits(best.value, best.uncertainty):
-            gaps = [abs(claim - best.value) for claim in claims if found.admits(claim, wanted)]
-            best = best._replace(uncertainty=max([best.uncertainty, *gaps]))
+    for found in slopes:  # but short steps may be lost in rounding
+        best = _allowing_for(found, best, claims, wanted)
     return best
+
+
+def _allowing_for(other: Slope, best: Slope, claims: Sequence[float], wanted: float) -> Slope:
+    """Returns `best`, made uncertain enough to admit any claim that a conflicting step backs."""
+    if other.admits(best.value, best.uncertainty):
+        return best
+    gaps = [abs(claim - best.value) for claim in claims if other.admits(claim, wanted)]
+    return best._replace(uncertainty=max([best.uncertainty, *gaps]))

@@ -11,8 +11,8 @@ import numpy as np
 
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.gradients.checking.points import Point
-from jaxnlp.gradients.checking.precision import dtype_epsilon, has_callback, traced_epsilon
-from jaxnlp.gradients.checking.tracing import Tracer, compile_traced
+from jaxnlp.gradients.checking.precision import dtype_epsilon, traced_epsilon
+from jaxnlp.gradients.checking.tracing import Tracer, compile_traced, has_operation, is_opaque
 from jaxnlp.trees import PyTree, named_leaves
 
 
@@ -63,6 +63,7 @@ class Function:
         is_scalar: Whether the result is one number, and not an array or a container.
         epsilon: The coarsest precision that dtypes show in `f`.
         is_opaque: Whether `f` runs code whose dtypes cannot be seen, such as NumPy's.
+        may_have_rule: Whether its autodiff may run a hand-written `custom_vjp`.
         traced_backward: The jaxpr of its backward pass, or None if that cannot be traced.
         autodiff_error: Why JAX cannot differentiate `f`, or None if it can.
         data: The arrays that `f` reads besides the parameters.
@@ -104,6 +105,7 @@ class Function:
         return leaf.astype(np.float64) if hasattr(leaf, "dtype") and _is_float(leaf) else leaf
 
     def _prepare_forward(self) -> None:
+        """Compiles `f` if it can be traced, calls it once, and notes its outputs and precision."""
         arrays = self.on_device(self.start)
         traced = self._tracer.trace(self._call_f, arrays)
         self._compiled = traced and compile_traced(traced, arrays)
@@ -124,12 +126,14 @@ class Function:
             result,
         )
         self.epsilon = max(map(dtype_epsilon, [*self._dtypes, *(y.dtype for y in self.outputs)]))
-        self.is_opaque = traced is None or has_callback(traced)
+        self.is_opaque = is_opaque(traced)
+        self.may_have_rule = traced is None or has_operation(traced, "custom_vjp")
         if traced:
             self.epsilon = max(self.epsilon, traced_epsilon(traced))
             self.data += traced.consts
 
     def _prepare_backward(self) -> None:
+        """Compiles JAX's backward pass, or runs it uncompiled, or notes why there is none."""
         arrays = self.on_device(self.start) + [jnp.ones_like(y) for y in self.outputs]
         self._pull_back: Callable[[list[Any]], list[Any]] = self._vjp
         self.autodiff_error: str | None = None

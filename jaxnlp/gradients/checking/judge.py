@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,90 +16,92 @@ Gradients: TypeAlias = dict[str, dict[str, np.ndarray]]  # by source, then by pa
 
 
 class Judge:
-    """Compares the sources of a derivative, and writes a row of the report for each parameter.
+    """Compares the sources of a derivative at one point, and writes the rows of the report.
 
     Args:
         sources: The function and its gradients.
+        point: Where to compare them.
         tolerance: The caller's choice, if any.
         entries: How many entries of each parameter get a finite difference of their own.
         rng: For the choice of entries and directions.
     """
 
     def __init__(
-        self, sources: Sources, tolerance: float | None, entries: int, rng: np.random.Generator
+        self,
+        sources: Sources,
+        point: Point,
+        tolerance: float | None,
+        entries: int,
+        rng: np.random.Generator,
     ) -> None:
         self._sources, self._function = sources, sources.function
-        self._given_tolerance, self._entries, self._rng = tolerance, entries, rng
-        self._sharp = max(SHARP, tolerance or 0)
-
-    @property
-    def tolerance(self) -> float:
-        """The largest relative error that passes."""
-        return min(self._precision.tolerance, self._sharp)
-
-    def rows(self, point: Point, names: list[str]) -> dict[str, ParameterReport]:
-        """Returns a row for each of these parameters, and for any gradient that has none."""
-        sources = self._sources
-        gradients = {source: sources.gradient(source, point) for source in sources.names}
-        base = self._function.on_device(point)
-        value = sources.value(base)
-        leaves = dict(zip(self._function.names, point, strict=True))
-        rows = {name: _unusable(name, leaves[name], value, gradients) for name in names}
+        self._point, self._entries, self._rng = point, entries, rng
+        self._parameters = dict(zip(self._function.names, point, strict=True))
+        self._on_device = self._function.on_device(point)
+        self._value = sources.value(self._on_device)
+        self._gradients = {source: sources.gradient(source, point) for source in sources.names}
         sizes = [
             abs(leaf).max(initial=0, where=np.isfinite(leaf))
-            for gradient in gradients.values()
+            for gradient in self._gradients.values()
             for name, leaf in gradient.items()
-            if name in leaves
+            if name in self._parameters
         ]
         self._precision = Precision(
             sources.function_epsilon,
             sources.gradient_epsilon,
-            sources.value_noise(point, value),
+            sources.value_noise(point, self._value),
             max(sizes, default=0.0),
-            self._given_tolerance,
+            tolerance,
         )
-        compare = partial(self._compare, point, base, value, gradients)
-        rows = {name: row or compare(name, 0.0) for name, row in rows.items()}
+        self._loosest_pass = max(SHARP, tolerance or 0)
+
+    @property
+    def tolerance(self) -> float:
+        """The largest relative error that passes."""
+        return min(self._precision.tolerance, self._loosest_pass)
+
+    def rows(self, names: list[str]) -> dict[str, ParameterReport]:
+        """Returns a row for each of these parameters, and for any gradient of no parameter."""
+        rows = {}
+        for name in names:
+            unusable = _unusable(name, self._parameters[name], self._value, self._gradients)
+            rows[name] = unusable or self._compare(name)
 
         # Before a gradient is called wrong, its own rounding is measured and allowed for.
         if suspects := [name for name, row in rows.items() if row.status == "wrong"]:
-            noise = sources.gradient_noise(point, suspects)
-            self._precision = replace(self._precision, gradient_epsilon=sources.gradient_epsilon)
+            noise = self._sources.gradient_noise(self._point, suspects)
+            epsilon = self._sources.gradient_epsilon
+            self._precision = replace(self._precision, gradient_epsilon=epsilon)
             for name in suspects:
-                rows[name] = compare(name, noise[name], diagnose=True)
+                rows[name] = self._compare(name, noise[name], diagnose=True)
 
-        for name in gradients.get(MANUAL, {}):
+        for name in self._gradients.get(MANUAL, {}):
             if name not in self._function.all_names:
                 hint = "the parameters have no such entry"
                 rows[name] = ParameterReport(name, "unexpected", culprit=MANUAL, hint=hint)
         return rows
 
     def _compare(
-        self,
-        point: Point,
-        base: list[Any],
-        value: float,
-        gradients: Gradients,
-        name: str,
-        noise: np.ndarray | float,
-        diagnose: bool = False,
+        self, name: str, noise: np.ndarray | float = 0.0, *, diagnose: bool = False
     ) -> ParameterReport:
-        leaf = self._function.names.index(name)
-        own = {source: gradient[name] for source, gradient in gradients.items()}
-        moved = partial(self._value_with, base, leaf)
-        comparison = Comparison(moved, value, point[leaf], own, noise, self._precision)
+        """Returns a parameter's row, allowing for this much rounding in its gradients."""
+        leaf, parameter = self._function.names.index(name), self._parameters[name]
+        own = {source: gradient[name] for source, gradient in self._gradients.items()}
+        moved = partial(self._value_with, self._on_device, leaf)
+        comparison = Comparison(moved, self._value, parameter, own, noise, self._precision)
         worst = comparison.run(self._entries, self._rng)
-        index = tuple(map(int, np.unravel_index(worst.place, point[leaf].shape)))
+        index = tuple(map(int, np.unravel_index(worst.place, parameter.shape)))
         row = ParameterReport(name, "ok", worst.error, index, worst.values, kinks=comparison.kinks)
         if worst.disagreeing:
-            hint = self._diagnose(name, point, gradients, worst, comparison) if diagnose else None
+            hint = self._diagnose(name, worst, comparison) if diagnose else None
             return replace(row, status="wrong", culprit=worst.culprit(), hint=hint)
         if comparison.is_zero():
             if not self._has_effect(leaf):
-                return replace(row, status="no effect")
+                return replace(row, status="no effect", error=None)
             hint = "nothing was tested: the gradient is zero here (dead units, or an optimum)"
             return replace(row, status="untested", hint=hint)
-        if (possible := comparison.possible_error()) > self._sharp:
+        possible = comparison.possible_error(self._sources.are_independent)
+        if possible > self._loosest_pass:
             hint = "nothing was tested: f is too rough or too flat to measure"
             if possible < 0.5:
                 hint = (
@@ -109,7 +111,8 @@ class Judge:
             return replace(row, status="untested", hint=hint)
         return row
 
-    def _value_with(self, base: list[Any], leaf: int, moved: np.ndarray) -> float:
+    def _value_with(self, base: Point, leaf: int, moved: np.ndarray) -> float:
+        """Returns the function's value with one parameter replaced."""
         return self._sources.value([*base[:leaf], moved, *base[leaf + 1 :]])
 
     def _has_effect(self, leaf: int) -> bool:
@@ -125,13 +128,11 @@ class Judge:
                 return True
         return False
 
-    def _diagnose(
-        self, name: str, point: Point, gradients: Gradients, worst: Finding, comparison: Comparison
-    ) -> str:
+    def _diagnose(self, name: str, worst: Finding, comparison: Comparison) -> str:
         """Returns the likely mistake in a parameter's wrong gradient."""
-        culprit, parameter = worst.culprit(), point[self._function.names.index(name)]
+        culprit, parameter, gradients = worst.culprit(), self._parameters[name], self._gradients
         suspect = culprit if culprit in gradients else next(iter(gradients))
-        if not self._sources.is_linear(suspect, point, name):
+        if not self._sources.is_linear(suspect, self._point, name):
             return "the backward pass ignores its cotangent, or is not linear in it"
         others = [gradient[name] for source, gradient in gradients.items() if source != suspect]
         if others and culprit != DIFFERENCES and not comparison.kinks:

@@ -34,11 +34,6 @@ def traced_epsilon(jaxpr: Any) -> float:
     return coarsest
 
 
-def has_callback(jaxpr: Any) -> bool:
-    """Returns whether a traced program calls Python code, whose arithmetic it does not show."""
-    return any("callback" in equation.primitive.name for equation in _operations(jaxpr))
-
-
 def _operations(jaxpr: Any) -> list[Any]:
     """Returns the equations that do arithmetic themselves, and do not only run others."""
     equations = [equation for program in programs(jaxpr) for equation in program.eqns]

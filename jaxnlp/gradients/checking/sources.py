@@ -12,6 +12,7 @@ from jaxnlp.gradients.checking.cotangents import weighted_sum
 from jaxnlp.gradients.checking.function import Function
 from jaxnlp.gradients.checking.points import Point
 from jaxnlp.gradients.checking.report import AUTODIFF, MANUAL
+from jaxnlp.gradients.checking.tracing import is_opaque
 from jaxnlp.trees import PyTree
 
 
@@ -24,6 +25,8 @@ class Sources:
     Attributes:
         function: The function under test.
         names: The gradients that there are: manual, autodiff or both.
+        are_independent: Whether there are two gradients, and one is JAX's own work. A custom
+            rule may be the very code that was passed as the manual gradient.
         function_epsilon: The precision of the value.
         gradient_epsilon: That of the coarsest gradient, as far as it has been found.
     """
@@ -43,6 +46,7 @@ class Sources:
         if function.autodiff_error is None:
             self._traces[AUTODIFF] = function.traced_backward
         self.names = list(self._traces)
+        self.are_independent = len(self.names) == 2 and not function.may_have_rule
         self.function_epsilon = function.epsilon
         first, again = self._total(function.outputs), self.value(function.start)
         if abs(again - first) > function.epsilon**0.5 * abs(first):
@@ -72,10 +76,10 @@ class Sources:
         measured = precision.rounding_noise(self.value, point, epsilon, self._rng)
         return max(epsilon * abs(value), float(measured)) / 4  # that is the worst of several
 
-    def gradient(self, source: str, point: Point, sign: int = 1) -> dict[str, np.ndarray]:
-        """Returns one source's gradient by name, for the cotangent times `sign`."""
+    def gradient(self, source: str, point: Point, factor: float = 1) -> dict[str, np.ndarray]:
+        """Returns one source's gradient by name, for the cotangent times `factor`."""
         function = self.function
-        cotangent = [np.asarray(sign * weight, weight.dtype) for weight in self._cotangent]
+        cotangent = [np.asarray(factor * weight, weight.dtype) for weight in self._cotangent]
         if source == MANUAL:
             assert self._manual is not None
             found = function.call_manual(self._manual, point, cotangent)
@@ -108,11 +112,11 @@ class Sources:
         self.gradient_epsilon = max([self.gradient_epsilon, *epsilons])
 
     def is_linear(self, source: str, point: Point, name: str) -> bool:
-        """Returns whether negating the cotangent negates a parameter's gradient, as it must."""
+        """Returns whether scaling the cotangent scales a parameter's gradient, as it must."""
         if source == MANUAL and self.function.is_scalar:
             return True
-        forwards, backwards = (self.gradient(source, point, sign)[name] for sign in (1, -1))
-        return bool(abs(forwards + backwards).max() <= 1e-3 * abs(forwards).max())
+        whole, half = (self.gradient(source, point, factor)[name] for factor in (1, -0.5))
+        return bool(abs(whole + 2 * half).max() <= 1e-2 * abs(whole).max())
 
     def gradient_noise(self, point: Point, names: list[str]) -> dict[str, np.ndarray]:
         """Returns the rounding error of each entry of these parameters' gradients, flattened.
@@ -143,6 +147,6 @@ class Sources:
 
     def _hidden_epsilon(self, source: str, compute: Callable[[Point], Any], point: Point) -> float:
         traced = self._traces[source]
-        if traced and not precision.has_callback(traced):
-            return precision.traced_epsilon(traced)
-        return precision.measured_epsilon(compute, point, self._rng, is_continuous=False)
+        if is_opaque(traced):
+            return precision.measured_epsilon(compute, point, self._rng, is_continuous=False)
+        return precision.traced_epsilon(traced)

@@ -79,6 +79,17 @@ def programs(jaxpr: Any) -> Iterator[Any]:
             yield from programs(inner)
 
 
+def has_operation(jaxpr: Any, kind: str) -> bool:
+    """Returns whether a jaxpr, at any depth, uses a primitive with `kind` in its name."""
+    equations = (equation for program in programs(jaxpr) for equation in program.eqns)
+    return any(kind in equation.primitive.name for equation in equations)
+
+
+def is_opaque(jaxpr: Any) -> bool:
+    """Returns whether code hides its arithmetic: it was not traced, or it calls back to Python."""
+    return jaxpr is None or has_operation(jaxpr, "callback")
+
+
 def compile_traced(traced: Any, arguments: list[Any]) -> Callable[[list[Any]], list[jax.Array]]:
     """Compiles a jaxpr, and returns it as a function of a list of arrays.
 
