@@ -76,7 +76,10 @@ def test_reports_of_several_labels_and_of_no_mistakes():
     texts, labels = joined_examples(*topic_texts(), count=200)
     model = classify.train(texts, labels)
     assert "There are none" in model.report(texts[:3], labels[:3]).html
-    assert "micro F1" in model.report(texts[:3], [[], ["class 1"], ["new"]]).html
+    page = Page(model.report(["aaa0x1 aaa0x2", "w1"], [["class 1"], ["new"]]).html).text
+    assert "micro F1" in page
+    assert "index 0" in page
+    assert "missed: class 1" in page
 
 
 def test_highlights_cover_whole_words_and_lose_no_text():

@@ -16,7 +16,7 @@ from jaxnlp.errors import FileError
 from jaxnlp.files import LabelOptions, read_labelled
 from tests.encoders import tiny
 from tests.files.tables import workbook
-from tests.samples import topic_texts
+from tests.samples import joined_examples, topic_texts
 
 pytestmark = pytest.mark.slow
 
@@ -201,3 +201,11 @@ def test_tuning_needs_an_encoder_and_no_output_lands_in_one(encoder, jaxnlp):
         "classify", "audit", "d.csv", "--encoder", encoder, "--output", encoder / "s.csv", status=1
     )
     assert sorted(encoder.rglob("*")) == before
+
+
+def test_multi_label_decisions_work_with_an_encoder(encoder):
+    texts, labels = joined_examples(*topic_texts(), count=300)
+    model = classify.train(texts[:150], labels[:150], encoder=encoder)
+    report = model.report([*texts[150:], "aaa0x1 aaa0x2"], [*labels[150:], ["class 1"]])
+    assert report.scores.at_threshold(report.scores.threshold_for(0.8)).coverage > 0.8
+    assert "<td>missed: class 1</td>" in report.html

@@ -91,7 +91,7 @@ def make_report(
         return {
             "place": f"index {row}" if places is None else places[row],
             "truth": labels[row],
-            "predicted": label_set.decode(decisions[row : row + 1])[0],
+            "is_missed": bool(is_true[row, column]),
             "explanation": explain(row, label_set.names[column], WORDS_PER_MISTAKE),
         }
 

@@ -162,7 +162,7 @@ class _File:
             elif (text := joined_text(cells, texts)) is None:
                 self.bad.append((number, "without a text", f"no text in {some_of(texts)}"))
             elif weights and (weight := _as_weight(value_at(cells, weights))) is None:
-                cause = f"{weights!r} must hold a number, 0 or more"
+                cause = f"{weights!r} must hold a number, 0 or more, written like 2 or 1.5"
                 self.bad.append((number, "without a weight", cause))
             else:
                 if weights:
