@@ -202,7 +202,7 @@ def _largest_contributions(
     names = [(name, kind) for kind, found in parts.items() for name in found]
     values = np.array([value for found in parts.values() for value in found.values()])
     chosen = _highest(np.abs(values), top)
-    listed = [Contribution(*names[i], float(values[i])) for i in chosen.tolist()]
+    listed = [Contribution(names[i][0], names[i][1], float(values[i])) for i in chosen.tolist()]
     return listed, float(np.delete(values, chosen).sum())
 
 

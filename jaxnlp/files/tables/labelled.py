@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, compress
-from typing import Any, cast
+from typing import Any
 
 from jaxnlp.errors import FileError, JaxnlpError, notify, option, some_of
 from jaxnlp.files.streams import PathLike
@@ -147,7 +147,7 @@ class _File:
 
     def _read_rows(self) -> None:
         table, texts, labels = self.table, self.text_columns, self.label_columns
-        weights = self.weight_column
+        weights, weight = self.weight_column, None
         flags = len(labels) > 1 and are_flags([v for name in labels for v in table.sample(name)])
         answers = set() if "answer" in (*texts, *labels) else set(table.sample("answer"))
         is_judged = bool(answers) and answers <= {"accept", *_REFUSALS}
@@ -165,8 +165,8 @@ class _File:
                 cause = f"{weights!r} must hold a number, 0 or more, written like 2 or 1.5"
                 self.bad.append((number, "without a weight", cause))
             else:
-                if weights:
-                    self.weights.append(cast(float, weight))
+                if weight is not None:
+                    self.weights.append(weight)
                 self.numbers.append(number)
                 self.ordinals.append(ordinal)
                 self.texts.append(text)
