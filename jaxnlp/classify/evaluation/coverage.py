@@ -76,7 +76,7 @@ class CoverageCurve:
         if targets.ndim == 2:
             rows, labels = np.nonzero(probabilities >= LOWEST_PROBABILITY)
             is_right, true_labels = targets[rows, labels], int(targets.sum())
-            is_out_of_scope = targets[:, known:].any(1) & ~targets[:, :known].any(1)
+            is_out_of_scope = np.asarray(targets[:, known:].any(1) & ~targets[:, :known].any(1))
             lowest = LOWEST_PROBABILITY
         else:
             rows, labels = np.arange(len(targets)), decisions
