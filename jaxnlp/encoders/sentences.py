@@ -63,6 +63,9 @@ class SentenceEncoder:
     def __repr__(self) -> str:
         return f"<SentenceEncoder {self.checkpoint.name}>"
 
+    def __deepcopy__(self, memo: object) -> "SentenceEncoder":
+        return self  # it never changes, and scikit-learn copies an estimator's options often
+
     @property
     def width(self) -> int:
         """The length of the vectors that `encode` returns."""

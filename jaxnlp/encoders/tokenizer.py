@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer, models
@@ -63,13 +64,18 @@ class TextTokenizer:
     def __init__(
         self, files: Mapping[str, bytes], model_type: str = "bert", *, has_one_type: bool = False
     ) -> None:
-        self.files, self._model_type = dict(files), model_type
+        self.files, self._model_type, self._has_one_type = dict(files), model_type, has_one_type
         tokenizer = build_tokenizer(files, model_type)
         self.frame, self._size = _frame(tokenizer, has_one_type), int(tokenizer.get_vocab_size())
         self._plain = _without_control_tokens(tokenizer)
 
     def __len__(self) -> int:
         return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Makes a copy from the files, as the library's own copy reads a typed `[SEP]` again."""
+        build = partial(TextTokenizer, has_one_type=self._has_one_type)
+        return build, (self.files, self._model_type)
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         """Returns each text's ids, and where each token lies in the text."""

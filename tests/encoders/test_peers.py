@@ -111,11 +111,15 @@ def test_training_on_pairs_takes_pytorchs_steps(peer, tmp_path):
     ],
 )
 def test_published_models_give_the_same_vectors_under_defaults(name, peer, data_folder):
-    texts = ["", " Ça va?  The ﬁne… ½ of 東京's 1,234\r\nRésumés 🎉 "]
+    texts = ["", " Ça va?  The ﬁne… ½ of 東京's 1,234\r\nRe\u0301sumés 🎉 ", "\0\u200b\t", "x" * 300]
     for file in ("banking77/test.csv", "tweets_es/test.csv"):
-        texts += read_labelled(data_folder / "classify" / file).texts[:750:50]
-    texts += [" ".join(texts[2:10]), " ".join(texts * 2)]
-    ours, theirs = encoders.load(name).encode(texts), peer(name).encode(texts, batch_size=2)
-    lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
-    assert ((ours * theirs).sum(1) / np.prod(lengths, axis=0)).min() >= 0.9999
-    np.testing.assert_allclose(*lengths, rtol=0.005)
+        texts += read_labelled(data_folder / "classify" / file).texts[:600:75]
+    texts += [" ".join(texts[4:12]), " ".join(texts * 2)]
+    theirs = peer(name).encode(texts, batch_size=2)
+    for dtype in ("float32", "bfloat16"):  # each is the default on some hardware
+        ours = encoders.load(name, dtype=dtype).encode(texts)
+        lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
+        lowest = ((ours * theirs).sum(1) / np.prod(lengths, axis=0)).min()
+        print(f"lowest cosine in {dtype}: {lowest:.6f}")
+        assert lowest >= 0.9999
+        np.testing.assert_allclose(*lengths, rtol=0.005)

@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import chex
@@ -79,7 +80,9 @@ def test_reading_only_a_texts_beginning_changes_none_of_its_first_tokens(encoder
         assert tokenizer.first_ids(texts, count) == expected
 
 
-def test_a_typed_separator_is_text(encoder):
+@pytest.mark.parametrize("copy", [lambda same: same, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_typed_separator_is_text_also_for_a_copy(encoder, copy):
+    encoder = copy(encoder)
     (ids,) = encoder.featurize("[SEP]").ids
     assert "".join(encoder.checkpoint.tokenizer.pieces(ids)) == "[CLS][s##e##p][SEP]"
 
