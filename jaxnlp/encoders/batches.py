@@ -140,7 +140,7 @@ def label_batches(
     """
     _require_plan(batch_size, epochs, seed)
     texts, labels = as_texts(texts), np.asarray(labels)
-    if labels.ndim not in (1, 2) or len(texts) != len(labels) or len(texts) < 2:
+    if labels.ndim not in (1, 2) or not labels.size or len(texts) != len(labels) or len(texts) < 2:
         raise JaxnlpError(
             f"there are {len(texts):,} texts, and the labels have the shape {labels.shape}; there "
             "must be at least 2 texts, and a label or a row of booleans for each"

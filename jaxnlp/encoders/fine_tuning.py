@@ -1,6 +1,5 @@
 """What fine-tuning needs for any task: an optimizer, dropout rates and the word table."""
 
-import dataclasses
 from functools import lru_cache, partial
 
 import jax
@@ -22,17 +21,11 @@ def adamw(rate: float, steps: int, *frozen: str) -> optax.GradientTransformation
     return freeze(optimizer, *frozen) if frozen else optimizer
 
 
-def with_dropout(params: Encoder, rate: float | None) -> Encoder:
-    """Returns the encoder with both its dropout rates replaced; None leaves them."""
-    if rate is None:
-        return params
-    config = dataclasses.replace(params.config, dropout=rate, attention_dropout=rate)
-    return params.replace(config=config)
-
-
 def for_training(params: Encoder, *, dropout: float | None, remat: bool) -> Encoder:
     """Returns the encoder with the `Config` to train under. A `dropout` of None keeps its rates."""
-    return with_dropout(params, dropout).with_config(remat=remat, fused_attention=True)
+    if dropout is not None:
+        params = params.with_config(dropout=dropout, attention_dropout=dropout)
+    return params.with_config(remat=remat, fused_attention=True)
 
 
 def word_table(ids: str, *, verify: bool) -> Table:

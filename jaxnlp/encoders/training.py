@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -140,8 +140,9 @@ def tune(
         max_tokens=max_tokens,
         seed=seed,
     )
+    classes = np.shape(labels)[1] if np.ndim(labels) == 2 else len(np.unique(labels))
     result = fit(
-        _split_rows(sentence.contrastive_loss, mesh),
+        _split_rows(_contrastive_loss(classes), mesh),
         SentenceModel(for_training(encoder.params, dropout=0, remat=remat), encoder.pooling),
         adamw(learning_rate, steps, "encoder.embeddings"),
         source,
@@ -153,6 +154,15 @@ def tune(
         mesh=mesh,
     )
     return _trained(encoder, result)
+
+
+@lru_cache(maxsize=16)
+def _contrastive_loss(classes: int) -> Callable[..., jax.Array]:
+    """Returns the loss for so many classes. Cached, so that `fit` reuses its compiled step.
+
+    To outweigh more rival classes in a softmax, a logit must grow as the logarithm of their number.
+    """
+    return partial(sentence.contrastive_loss, scale=2 * math.log(2 * classes))
 
 
 @lru_cache(maxsize=16)

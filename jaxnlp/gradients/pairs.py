@@ -9,7 +9,11 @@ from jaxnlp.models.embedding import unit
 
 
 def contrastive_backward(
-    vectors: jax.Array, alike: jax.Array, d_losses: jax.typing.ArrayLike = 1.0
+    vectors: jax.Array,
+    alike: jax.Array,
+    d_losses: jax.typing.ArrayLike = 1.0,
+    *,
+    scale: float = pairs.CONTRASTIVE_SCALE,
 ) -> jax.Array:
     """Returns the derivative of `models.pairs.contrastive_loss` by the vectors.
 
@@ -18,9 +22,9 @@ def contrastive_backward(
     in both its row and its column of Z: dU = c (dZ + dZ^T) U.
     """
     units, targets = unit(vectors), pairs.contrastive_targets(alike)
-    probabilities = jax.nn.softmax(pairs.contrastive_logits(units))
+    probabilities = jax.nn.softmax(pairs.contrastive_logits(units, scale))
     errors = targets.sum(-1, keepdims=True) * probabilities - targets
-    d_cosines = pairs.CONTRASTIVE_SCALE * jnp.asarray(d_losses)[..., None] * errors
+    d_cosines = scale * jnp.asarray(d_losses)[..., None] * errors
     return unit_backward(vectors, (d_cosines + d_cosines.T) @ units)
 
 

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 from jaxnlp.models.embedding import unit
 
 # Cosines span too little to serve as logits, so each loss multiplies them.
-CONTRASTIVE_SCALE = 10
+CONTRASTIVE_SCALE = 10.0
 RANKING_SCALE = 20
 
 
-def contrastive_logits(units: jax.Array) -> jax.Array:
+def contrastive_logits(units: jax.Array, scale: float) -> jax.Array:
     """Returns how near each text is to every other, [texts, texts], given unit vectors."""
-    return jnp.where(jnp.eye(len(units), dtype=bool), -1e30, CONTRASTIVE_SCALE * units @ units.T)
+    return jnp.where(jnp.eye(len(units), dtype=bool), -1e30, scale * units @ units.T)
 
 
 def contrastive_targets(alike: jax.Array) -> jax.Array:
@@ -25,7 +25,9 @@ def contrastive_targets(alike: jax.Array) -> jax.Array:
     return others / jnp.maximum(others.sum(-1, keepdims=True), 1)
 
 
-def contrastive_loss(vectors: jax.Array, alike: jax.Array) -> jax.Array:
+def contrastive_loss(
+    vectors: jax.Array, alike: jax.Array, *, scale: float = CONTRASTIVE_SCALE
+) -> jax.Array:
     """Returns each text's cross-entropy, [texts], of picking the alike texts from the batch.
 
     This is the supervised contrastive loss (Khosla and others, 2020). Its softmax pushes hardest
@@ -40,9 +42,11 @@ def contrastive_loss(vectors: jax.Array, alike: jax.Array) -> jax.Array:
         vectors: [texts, width], of any length.
         alike: Which texts share a label, as booleans [texts, texts]. A text that shares one with
             no other has no loss.
+        scale: The cosines' factor, which is 1 / temperature. A lower one draws a label's texts
+            closer together, and a higher one only tells near labels apart.
     """
     chex.assert_shape(alike, (len(vectors), len(vectors)))
-    log_probabilities = jax.nn.log_softmax(contrastive_logits(unit(vectors)))
+    log_probabilities = jax.nn.log_softmax(contrastive_logits(unit(vectors), scale))
     return -(contrastive_targets(alike) * log_probabilities).sum(-1)
 
 

@@ -42,11 +42,15 @@ def apply(params: SentenceModel, texts: Texts, key: jax.Array | None = None) -> 
 
 
 def contrastive_loss(
-    params: SentenceModel, batch: tuple[Texts, Any], key: jax.Array | None = None
+    params: SentenceModel,
+    batch: tuple[Texts, Any],
+    key: jax.Array | None = None,
+    *,
+    scale: float = pairs.CONTRASTIVE_SCALE,
 ) -> jax.Array:
     """Returns `pairs.contrastive_loss`, [texts], for `(texts, alike)`, as in `encoders.tune`."""
     texts, alike = batch
-    return pairs.contrastive_loss(apply(params, texts, key), alike)
+    return pairs.contrastive_loss(apply(params, texts, key), alike, scale=scale)
 
 
 def ranking_loss(

@@ -1,5 +1,6 @@
 """Telling which language texts are written in."""
 
+import math
 from collections.abc import Sequence
 
 ENGLISH = "en"
@@ -7,9 +8,10 @@ _SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 200, 20_000
 
 
 def language_of(texts: Sequence[str]) -> str:
-    """Returns the ISO 639 code of the texts' language, judged from an even sample of them all.
+    """Returns the two-letter code of the texts' language, judged from an even sample of them.
 
-    Texts without any letter count as English.
+    English starts out as likely as all the other languages together, which decides for a text of a
+    few words. Texts without any letter count as English.
 
     >>> language_of(["Who won the prize?"]), language_of(["muy bueno", "malo"])
     ('en', 'es')
@@ -19,7 +21,12 @@ def language_of(texts: Sequence[str]) -> str:
     count = min(len(texts), _SAMPLE_TEXTS)
     chosen = (texts[i * len(texts) // count] for i in range(count))
     sample = "\n".join(_middle(text, _SAMPLE_CHARACTERS // count) for text in chosen)
-    return py3langid.classify(sample)[0] if any(map(str.isalpha, sample)) else ENGLISH
+    if not any(map(str.isalpha, sample)):
+        return ENGLISH
+    # Longer codes are mostly dialects, which a few words cannot tell from their language.
+    scores = {code: score for code, score in py3langid.rank(sample) if len(code) == 2}
+    scores[ENGLISH] += math.log(len(scores))
+    return max(scores, key=scores.__getitem__)
 
 
 def _middle(text: str, length: int) -> str:

@@ -111,7 +111,8 @@ def test_training_on_pairs_takes_pytorchs_steps(peer, tmp_path):
     ],
 )
 def test_published_models_give_the_same_vectors_under_defaults(name, peer, data_folder):
-    texts = ["", " Ça va?  The ﬁne… ½ of 東京's 1,234\r\nRe\u0301sumés 🎉 ", "\0\u200b\t", "x" * 300]
+    texts = ["", " Ça va?  The ﬁne… ½ of 東京's 1,234\r\nRe\u0301sumés 🎉 "]
+    texts += ["\0\u200b\t", "x" * 300]
     for file in ("banking77/test.csv", "tweets_es/test.csv"):
         texts += read_labelled(data_folder / "classify" / file).texts[:600:75]
     texts += [" ".join(texts[4:12]), " ".join(texts * 2)]

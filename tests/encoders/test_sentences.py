@@ -133,6 +133,8 @@ def test_a_plain_transformer_is_averaged_and_says_so(tmp_path):
     ("texts", "language", "name"),
     [
         (["refund please", "login broken"], "en", encoders.DEFAULT_MODEL),
+        (["Ana Weber won in 2019."], "en", encoders.DEFAULT_MODEL),
+        (["Ana ganó el premio."], "es", encoders.MULTILINGUAL_MODEL),
         (["", "12 34"], "en", encoders.DEFAULT_MODEL),
         (["Hello"] + ["¿Dónde está mi pedido?"] * 500, "es", encoders.MULTILINGUAL_MODEL),
         (["我喜欢这本书\ud800\0"], "zh", encoders.MULTILINGUAL_MODEL),
