@@ -2,13 +2,11 @@
 
     python experiments/question_answering.py [walk] [gap] [fine-tune] [--questions 400]
 
-`fine-tune` takes about 25 minutes on two CPU cores, and saves its model in --out.
+`fine-tune` is long on a CPU. It saves checkpoints as it goes, and its model in --out.
 """
 
 import argparse
 import random
-import re
-from bisect import bisect_left, bisect_right
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +14,9 @@ from data_sets import data_path
 from matplotlib.figure import Figure
 
 from jaxnlp import qa
-from jaxnlp.training import ProgressBar
+from jaxnlp.training import training_session
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-SENTENCE_END = re.compile(r"[.?!] (?=[A-Z])")
+MULTILINGUAL = "FacebookAI/xlm-roberta-base"
 QUESTION = "Who repaired the lighthouse?"
 CONTEXT = (
     "The storm of 1921 wrecked the lighthouse. Inés Roca repaired it with her brother in 1923."
@@ -82,52 +79,12 @@ def language_gap(name: str, reader: qa.Reader, count: int) -> None:
         print(f"  {language}: {reader.evaluate(xquad(language, count))}", flush=True)
 
 
-def around_answer(question: qa.Question, neighbour: random.Random | None = None) -> qa.Question:
-    """With only the answer's sentence as its context, and perhaps one before or after it."""
-    context, start = question.context, question.starts[0]
-    bounds = [0, *(match.end() for match in SENTENCE_END.finditer(context)), len(context)]
-    first = bisect_right(bounds, start) - 1
-    last = bisect_left(bounds, start + len(question.answers[0]))
-    if neighbour:
-        if first and (last == len(bounds) - 1 or neighbour.random() < 0.5):
-            first -= 1
-        else:
-            last = min(last + 1, len(bounds) - 1)
-    shorter = context[bounds[first] : bounds[last]]
-    return qa.Question(question.question, shorter, question.answers[:1], (start - bounds[first],))
-
-
-def stages() -> list[tuple[list[qa.Question], float, int]]:
-    """Each stage's questions, learning rate and microbatches.
-
-    This encoder was trained to sum up single sentences, and is slow to discover that it should
-    match the question's words with the context's. Short contexts teach that much more cheaply.
-    """
-    questions = qa.read_questions(data_path("qa/squad1_train_part.json.gz"))
-    questions, rng = random.Random(0).sample(questions, len(questions)), random.Random(0)
-    return [
-        ([around_answer(each) for each in questions[:2880]], 3e-4, 2),
-        ([around_answer(each, rng) for each in questions[2880:8640]], 2e-4, 2),
-        (questions[-6000:], 1.5e-4, 6),
-    ]
-
-
-def fine_tune() -> qa.Reader:
-    reader = qa.load(MULTILINGUAL, window=256, overlap=48)
-    for questions, rate, microbatches in stages():
-        reader = qa.train(
-            questions,
-            model=reader,
-            epochs=1,
-            learning_rate=rate,
-            dropout=0,  # so short a run does not overfit, and is quicker without it
-            microbatches=microbatches,
-            callbacks=[ProgressBar()],
-        )
-        print(
-            f"{len(questions):,} questions: mean loss {reader.checkpoint.history[-1]['loss']:.2f}"
-        )
-    return reader
+def fine_tune(model: str, data: Path, out: str) -> None:
+    """Plain `qa.train` for one epoch. If it is interrupted, the same command goes on."""
+    with training_session(out, [data, model], resume=True) as callbacks:
+        reader = qa.train(data, model=model, epochs=1, callbacks=callbacks)
+        reader.save(out)
+    print(f"Saved {out}; last loss {reader.checkpoint.history[-1]['loss']:.2f}")
 
 
 def main() -> None:
@@ -136,6 +93,8 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=400)
     parser.add_argument("--figure", type=Path, default=Path("figures/question_answering.png"))
     parser.add_argument("--out", default="multilingual-reader")
+    parser.add_argument("--model", default=MULTILINGUAL, help="the encoder to fine-tune")
+    parser.add_argument("--data", type=Path, help="by default an eighth of SQuAD 1.1")
     arguments = parser.parse_args()
     if "walk" in arguments.parts:
         reader = qa.load()
@@ -145,10 +104,10 @@ def main() -> None:
         # Every XQuAD question has an answer, so both models must always give one.
         language_gap(qa.DEFAULT_MODEL, qa.load(no_answer=False), arguments.questions)
     if "fine-tune" in arguments.parts:
-        fine_tune().save(arguments.out)
-        language_gap(
-            f"{MULTILINGUAL}, fine-tuned in English", qa.load(arguments.out), arguments.questions
-        )
+        data = arguments.data or data_path("qa/squad1_train_part.json.gz")
+        fine_tune(arguments.model, data, arguments.out)
+        name = f"{arguments.model}, fine-tuned in English"
+        language_gap(name, qa.load(arguments.out), arguments.questions)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from jaxnlp import qa
+from tests.qa import tiny
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
@@ -66,14 +67,12 @@ def test_the_walk_ends_at_the_answer(run, pretrained):
     assert "Answer(text='Inés Roca'" in run("question_answering.py", "walk", "--questions", 3)
 
 
-def test_a_context_is_cut_to_the_sentences_around_its_answer(monkeypatch):
-    monkeypatch.syspath_prepend(EXPERIMENTS)
-    around_answer = importlib.import_module("question_answering").around_answer
-    question = qa.Question("Who?", "It rained. Then Ana came. Bo left.", ("Ana",), (16,))
-    alone = around_answer(question)
-    assert (alone.context, alone.starts) == ("Then Ana came. ", (5,))
-    wider = [around_answer(question, random.Random(seed)) for seed in range(9)]
-    assert {(each.context, *each.starts) for each in wider} == {
-        ("It rained. Then Ana came. ", 16),
-        ("Then Ana came. Bo left.", 5),
-    }
+@pytest.mark.heavy
+@pytest.mark.usefixtures("data_folder")
+def test_fine_tuning_is_scored_in_both_languages(run, tmp_path):
+    tiny.write_checkpoint(tmp_path / "tiny")
+    tiny.write_questions(tmp_path / "train.jsonl", tiny.made_up_questions(20, unanswerable=0))
+    options = "--model", "tiny", "--data", "train.jsonl", "--questions", 2
+    output = run("question_answering.py", "fine-tune", *options)
+    assert re.search(r"en: exact match .* on 2 questions\s+es: exact match", output)
+    assert qa.load(tmp_path / "multilingual-reader").checkpoint.history

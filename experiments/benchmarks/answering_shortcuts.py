@@ -3,7 +3,8 @@
     python experiments/benchmarks/answering_shortcuts.py [products] [bfloat16] [deferring]
 
 `products` times one of the encoder's matrix products in narrower types. No scheme for quantising
-can be faster than its bare product. `bfloat16` counts the answers that this option changes.
+can be faster than its bare product.
+`bfloat16` counts the answers of 2,000 that it leaves unchanged.
 `deferring` lets a model of six layers answer, and the default one take over below a score. The
 score is chosen in hindsight, which flatters the method.
 """
@@ -19,7 +20,7 @@ from harness import data_path, describe_machine, markdown_table, timed
 
 from jaxnlp import qa
 
-QUESTIONS = 300
+QUESTIONS, AGREEMENT_QUESTIONS = 300, 2000
 TYPES = [
     ("float32", "float32", "float32"),
     ("bfloat16", "bfloat16", "float32"),
@@ -50,22 +51,21 @@ def products() -> str:
 
 
 @cache
-def answers(name: str, dtype: str | None = None) -> tuple[list[qa.Answer], float]:
+def answers(name: str, dtype: str | None = None, count: int = QUESTIONS) -> tuple[list[qa.Answer], float]:
     """To the same random questions, with the seconds that they took."""
     questions = qa.read_questions(data_path("qa/squad2_dev_half.json.gz"))
-    questions = random.Random(1).sample(questions, QUESTIONS)
+    questions = random.Random(1).sample(questions, count)
     pairs = [each.question for each in questions], [each.context for each in questions]
     return timed(partial(qa.load(name, dtype=dtype).answer_many, *pairs))
 
 
 def bfloat16() -> str:
-    (exact, slow), (rounded, fast) = (
-        answers(qa.DEFAULT_MODEL),
-        answers(qa.DEFAULT_MODEL, "bfloat16"),
-    )
-    changed = sum(a.text != b.text for a, b in zip(exact, rounded, strict=True))
+    exact, slow = answers(qa.DEFAULT_MODEL, "float32", AGREEMENT_QUESTIONS)
+    rounded, fast = answers(qa.DEFAULT_MODEL, "bfloat16", AGREEMENT_QUESTIONS)
+    same = sum(a.text == b.text for a, b in zip(exact, rounded, strict=True))
     return (
-        f"bfloat16 is {slow / fast:.2f} times as fast, and changes {changed} of {QUESTIONS} answers"
+        f"bfloat16 is {slow / fast:.2f} times as fast, and {same:,} of {len(exact):,} answers "
+        f"({same / len(exact):.2%}) equal float32's"
     )
 
 

@@ -23,6 +23,7 @@ from jaxnlp.qa.retrieval.collection import Collection, Documents, Progress
 from jaxnlp.qa.retrieval.indexes import as_collection
 from jaxnlp.text.language import language_of
 
+_HEADERS = ["question", "questions", "pregunta", "preguntas", "frage", "query"]
 _COLUMNS = ["answer", "score", "source", "page", "line", "heading", "sentence"]
 
 
@@ -87,8 +88,8 @@ def ask_table(
         documents: As for `ask`.
         output: A .csv, .tsv, .jsonl or .xlsx file, or `-`. It appears whole or not at all.
         model: As for `ask`.
-        question_column: Its name, number from 1 or dotted path. By default "question", or the
-            only column.
+        question_column: Its name, number from 1 or dotted path. By default "question" or the
+            like; a file of lines needs none.
         reading: How to read the table, where the file does not make that plain.
         output_format: Told from the output's name by default.
         progress: Is called with "Answering", the number of rows done, and of all.
@@ -97,10 +98,9 @@ def ask_table(
     kind, collection = format_of(output, output_format), as_collection(documents)
     require_separate([output], [questions, *collection.inputs])
     reading = replace(reading or TableOptions(), text_column=question_column)
-    like = Reading(text_columns=["question"])
+    like = Reading(text_columns=_HEADERS)
     with open_table(questions, reading, labelled=False, earlier=like) as table:
-        is_alone = len(table.columns) == 1 and question_column is None
-        asked = table.columns if is_alone else [column_for(table, "question", question_column)]
+        asked = [_column_of_questions(table, question_column)]
         columns, total = dict.fromkeys(table.columns), 0
         for rows, _ in blocks_of_texts(table, asked):  # finds a bad row before any is answered
             columns |= {key: None for row in rows for key in row.cells}
@@ -117,6 +117,16 @@ def ask_table(
             for done, (row, answer) in enumerate(answered, start=1):
                 write(row.cells | dict(zip(added, _cells(answer), strict=True)))
                 progress("Answering", done, total)
+
+
+def _column_of_questions(table: Table, chosen: str | None) -> str:
+    if chosen is None:
+        usual = [name for name in table.columns if fold(name) in _HEADERS]
+        if len(usual) == 1:
+            return usual[0]
+        if len(table.columns) == 1 and not table.header:
+            return table.columns[0]
+    return column_for(table, "question", chosen)
 
 
 def _answer_rows(

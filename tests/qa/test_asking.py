@@ -5,10 +5,12 @@ import warnings
 from pathlib import Path
 
 import pytest
+import sentencepiece
 
 from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpWarning, ModelError
 from jaxnlp.qa import storage
+from tests.qa import tiny
 from tests.qa.documents import write_pdf
 from tests.training.problems import mesh_of
 
@@ -54,6 +56,24 @@ def test_the_english_reader_stands_in_only_for_a_default_that_cannot_be_had(hub)
         qa.load(qa.MULTILINGUAL_MODEL, language="es")
 
 
+@pytest.mark.slow
+def test_a_multilingual_reader_with_only_a_sentencepiece_model_answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := Path(qa.MULTILINGUAL_MODEL)).mkdir(parents=True)
+
+    def as_roberta(tensors):
+        return {name.replace("bert.", "roberta."): array for name, array in tensors.items()}
+
+    tiny.write_checkpoint(folder, as_roberta, model_type="xlm-roberta", pad_token_id=1)
+    (folder / "vocab.txt").unlink()
+    with (folder / "sentencepiece.bpe.model").open("wb") as file:
+        options = {"model_writer": file, "vocab_size": 22, "minloglevel": 2}
+        sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(SPANISH * 9), **options)
+    with pytest.warns(JaxnlpWarning, match=f"the reader is {qa.MULTILINGUAL_MODEL}"):
+        answer = max(qa.ask("¿Cuándo abre?", SPANISH, 2).answers, key=bool)
+    assert answer.text == SPANISH[0][answer.start : answer.end] != ""
+
+
 def test_an_answer_names_its_page_also_from_an_index(always, tmp_path):
     path = write_pdf(tmp_path / "a.pdf", [[], [], ["ana"]], [("Winners", 2)])
     qa.index(path, tmp_path / "index")
@@ -87,8 +107,9 @@ def test_a_table_is_answered_row_for_row_beside_its_own_columns(always, tmp_path
     assert found[3]["predicted_answer"] == always.answer("who lost?", "bo lost").text
 
 
-def test_a_file_of_lines_is_a_table_of_questions(always, tmp_path):
-    (source := tmp_path / "q.txt").write_text("who won, then?\n\nwho lost?")
+@pytest.mark.parametrize(("name", "header"), [("q.txt", ""), ("q.tsv", ""), ("q.tsv", "Pregunta\n")])
+def test_one_column_of_questions_needs_no_option(always, tmp_path, name, header):
+    (source := tmp_path / name).write_text(f"{header}who won, then?\n\nwho lost?")
     qa.ask_table(source, ["ana"], tmp_path / "a.jsonl", model=always)
     found = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
     assert [row["answer"] for row in found] == ["ana", None, "ana"]

@@ -90,6 +90,7 @@ def test_every_unreadable_file_is_named_and_the_rest_are_searched(tmp_path):
     (tmp_path / "cut.docx").write_bytes(write_word(tmp_path / "cut.docx").read_bytes()[:200])
     (tmp_path / "locked.docx").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(500))
     (tmp_path / "deep.html").write_text("<div>" * 5000 + "lost")
+    (tmp_path / "app.html").write_text("<script>draw()</script>")
     (tmp_path / "page.css").write_text("p {}")
     (tmp_path / "nowhere").symlink_to("missing")
     os.mkfifo(tmp_path / "pipe")
@@ -97,7 +98,7 @@ def test_every_unreadable_file_is_named_and_the_rest_are_searched(tmp_path):
         collection = qa.Collection(tmp_path)
     assert list(map(str, collection.passages)) == ["Owls hunt at night."]
     skipped = collection.sources.skipped
-    assert len(skipped) == len(notes) == 10
+    assert len(skipped) == len(notes) == 11
     assert all(name in str(note.message) for name, note in zip(skipped, notes, strict=True))
     for name, reason in [("scan.pdf", "OCR"), ("locked.pdf", "password"), ("locked.docx", "pass")]:
         with pytest.raises(FileError, match=reason):

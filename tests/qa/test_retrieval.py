@@ -115,6 +115,8 @@ def test_odd_questions_and_collections_are_ranked_or_refused():
     with pytest.warns(JaxnlpWarning, match="shares no telling word"):
         assert len(qa.Collection(["owl", "!!"]).rank("zebra", 5)) == 2
     assert qa.Collection(["!!"]).matches("zebra", 1) == qa.Collection([" "]).rank("owl", 1) == []
+    with pytest.raises(FileError, match="put it in a list"):
+        qa.Collection("a text, not a name " * 99)
     with pytest.raises(JaxnlpError, match="count"):
         qa.Collection(["owl"]).rank("owl", 0)
     with pytest.raises(JaxnlpError, match="code such as"):

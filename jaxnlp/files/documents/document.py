@@ -71,5 +71,5 @@ def nest_headings(headings: Iterable[tuple[int, int, str]]) -> list[tuple[int, s
         if title := " ".join(title.split())[:LONGEST_HEADING]:
             titles = {above: each for above, each in titles.items() if above < level}
             titles[level] = title
-            nested.append((offset, " > ".join(titles.values())))
+            nested.append((offset, " > ".join(titles.values())[-2 * LONGEST_HEADING :]))
     return nested

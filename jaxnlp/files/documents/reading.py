@@ -42,21 +42,23 @@ def _read_by_kind(file: InputFile) -> Document:
     if start.startswith(_OLD_OFFICE):
         raise FileError(f"{file.name} is an Office file of the old kind, or has a password")
     if suffix in (".docx", ".docm"):
-        return read_word(file)
-    if suffix in _NOT_PROSE or _is_binary(file, start):
+        return _with_text(read_word(file))
+    if suffix in _NOT_PROSE or not file.is_text():
         raise FileError(f"{file.name} is not PDF, Word (.docx), HTML, Markdown or plain text")
+    if b"\0" in start and not re.search("16|32", file.encoding):  # as only UTF-16 and UTF-32 do
+        raise FileError(f"{file.name} is not a text file: it holds NUL characters")
     if suffix in (".html", ".htm", ".xhtml") or _HTML_START.match(start):
-        return read_html(file)
+        return _with_text(read_html(file))
     if suffix in (".md", ".markdown"):
         return read_markdown(file)
     return Document(file.read_text(), file.name)
 
 
-def _is_binary(file: InputFile, start: bytes) -> bool:
-    """Returns whether a file starts as no text does. Of the encodings, only UTF-16 and 32 use 0."""
-    if not file.is_text():
-        return True
-    return b"\0" in start and not re.search("16|32", file.encoding)
+def _with_text(document: Document) -> Document:
+    """Refuses a document that holds only pictures or scripts, as it would seem to be searched."""
+    if not document.text:
+        raise FileError(f"{document.name} has no text")
+    return document
 
 
 def report_skipped(skipped: Mapping[str, str]) -> None:

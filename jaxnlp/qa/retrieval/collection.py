@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from jaxnlp.encoders.sentences import SentenceEncoder, as_encoder
-from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
+from jaxnlp.errors import FileError, JaxnlpError, notify, require_count, some_of
 from jaxnlp.files.documents.document import Document
 from jaxnlp.files.documents.folders import Sources, read_documents
 from jaxnlp.files.stored.model_folder import model_files
@@ -70,6 +70,8 @@ class Collection:
         if language is not None:
             self.language = language_code(language)
         if paths := paths_in(documents := as_listed(documents)):
+            if indexes := list(filter(storage.is_index, paths)):
+                raise JaxnlpError(f"{indexes[0]} is an index, where documents are expected")
             earlier = (reuse.sources, reuse.documents) if reuse else (None, ())
             reading = partial(progress, "Reading")
             found, self.sources = read_documents(paths, encoding, *earlier, reading)
@@ -117,7 +119,7 @@ class Collection:
             best = _best_first(scores, count)
             if len(best) and not self._vectors and not scores[best[0]]:
                 notify(
-                    f"{question!r:.60} shares no telling word with the documents, so the choice is blind"
+                    f"{question!r:.60} shares no telling word with any passage; the choice is blind"
                 )
             yield self.passages[best]
 
@@ -205,6 +207,10 @@ def _best_first(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def as_listed(documents: Documents) -> Mapping[str, str] | list[str] | list[Path]:
+    """Returns documents as a dict or a list. A bare string is the name of a file or folder."""
+    # Unlike `Path.exists`, this takes a string that is too long for a name.
+    if isinstance(documents, str) and documents != "-" and not os.path.exists(documents):  # noqa: PTH110
+        raise FileError(f"{documents!r:.80} does not exist; to search a text, put it in a list")
     if isinstance(documents, str | os.PathLike):
         return [Path(documents)]
     return documents if isinstance(documents, Mapping) else as_list(documents, "documents")

@@ -29,8 +29,6 @@ def index(
     """
     paths = paths_in(documents := as_listed(documents))
     storage.require_savable(out, paths)
-    if indexes := list(filter(storage.is_index, paths)):
-        raise JaxnlpError(f"{indexes[0]} is an index; name the folder of the documents")
     earlier = _earlier_index(out)
     if earlier:
         encoder, encoding = encoder or earlier.encoder, encoding or earlier.sources.encoding

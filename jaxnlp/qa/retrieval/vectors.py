@@ -37,11 +37,10 @@ class VectorIndex:
     ) -> "VectorIndex":
         """Returns the index of some texts. Those that are `known` are not encoded again."""
         new = [text for text in dict.fromkeys(texts) if text not in known]
-        blocks = [new[i : i + _TEXTS_AT_ONCE] for i in range(0, len(new), _TEXTS_AT_ONCE)]
         prompt = encoder.prompts.get("document") or encoder.prompts.get("passage") or None
         made: list[np.ndarray] = []
         progress(0, len(new))
-        for block in encoder.encode_blocks(blocks, prompt=prompt):
+        for block in encoder.encode_blocks(_blocks(new, _TEXTS_AT_ONCE), prompt=prompt):
             made.extend(_unit(block))
             progress(len(made), len(new))
         by_text = known | dict(zip(new, made, strict=True))
@@ -51,9 +50,8 @@ class VectorIndex:
     def scores(self, questions: Sequence[str]) -> Iterator[np.ndarray]:
         """Yields each question's cosines with the passages, [passages]."""
         prompt = self.encoder.prompts.get("query") or None
-        asked = _unit(self.encoder.encode(questions, prompt=prompt))
-        for start in range(0, len(asked), _QUESTIONS_AT_ONCE):
-            yield from asked[start : start + _QUESTIONS_AT_ONCE] @ self.vectors.T
+        for block in self.encoder.encode_blocks(_blocks(questions, _QUESTIONS_AT_ONCE), prompt=prompt):
+            yield from _unit(block) @ self.vectors.T
 
 
 def reading_whole_passages(encoder: SentenceEncoder) -> SentenceEncoder:
@@ -71,6 +69,10 @@ def give_same_vectors(first: SentenceEncoder, second: SentenceEncoder) -> bool:
         return checksum(encoder.model), encoder.pooling.config, settings
 
     return first is second or identity(first) == identity(second)
+
+
+def _blocks(texts: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [texts[start : start + size] for start in range(0, len(texts), size)]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
