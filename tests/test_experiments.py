@@ -1,5 +1,3 @@
-import importlib
-import random
 import re
 import subprocess
 import sys

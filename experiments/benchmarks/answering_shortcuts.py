@@ -51,7 +51,9 @@ def products() -> str:
 
 
 @cache
-def answers(name: str, dtype: str | None = None, count: int = QUESTIONS) -> tuple[list[qa.Answer], float]:
+def answers(
+    name: str, dtype: str | None = None, count: int = QUESTIONS
+) -> tuple[list[qa.Answer], float]:
     """To the same random questions, with the seconds that they took."""
     questions = qa.read_questions(data_path("qa/squad2_dev_half.json.gz"))
     questions = random.Random(1).sample(questions, count)

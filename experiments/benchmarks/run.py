@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import report
-from cases import answering, classification, embeddings, encoders, training
+from cases import answering, classification, embeddings, encoders, retrieval, training
 from harness import describe_machine
 from measuring import measure
 
@@ -27,6 +27,8 @@ PARTS = {
     "vectors": embeddings.vectors,
     "answers": answering.answers,
     "search": answering.search,
+    "ranking": retrieval.cranfield,
+    "index": retrieval.saved_index,
     "fine-tuning": answering.fine_tuning,
     "gradients": training.gradients,
     "loop": training.loop,

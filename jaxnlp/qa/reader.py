@@ -116,7 +116,8 @@ class Reader:
                 "random; fine-tune it first, or choose a model that was"
             )
         require_not_forked()
-        params, found = self._placed_params, {}
+        params = self._placed_params
+        found: dict[int, np.ndarray] = {}
         head, first = Partial(_span_logits, params.head), self.checkpoint.first_position
         for row, logits in running.run(params.encoder, head, windows, first, self.mesh):
             ends = np.cumsum([len(windows[i]) for i in row])
@@ -234,7 +235,7 @@ class Reader:
 
     @cached_property
     def knows_no_answer(self) -> bool:
-        """Whether "no answer" can be given. Checkpoints do not record that, so it may be tested."""
+        """Whether the model was trained to say "no answer". If unknown, three questions test it."""
         if self.checkpoint.no_answer is not None:
             return self.checkpoint.no_answer
         roomy = dataclasses.replace(self.windowing, window=max(self.windowing.window, 200))

@@ -36,11 +36,14 @@ from jaxnlp.trees import checksum
 
 WINDOWS_IN_ROW = 8
 
-_frozen_loss = partial(span_head.model_loss, frozen=True)  # which has no dropout
+_frozen_loss = partial(span_head.model_loss, frozen=True)  # no dropout, so it serves validation too
 
 
 class PackedWindows:
-    """A `Source` of rows that each hold as many windows as fit, so that little is padding."""
+    """The training data, as a `Source` for `fit`. A row holds several windows, to spare padding.
+
+    Its `description` goes into checkpoints, so a resume with edited questions is refused.
+    """
 
     def __init__(
         self, reader: Reader, questions: Sequence[Question], batch_size: int, seed: int
@@ -119,7 +122,9 @@ def train(
             where that is faster too, and 1 elsewhere.
         remat: Compute each layer again in the backward pass, to save memory at a cost in time.
         compute_dtype: As for `fit`.
-        mesh: As for `fit`.
+        mesh: The devices that share each step; by default all. Their number changes no result.
+
+    >>> train("train.json", model="FacebookAI/xlm-roberta-base").save("my-reader")  # doctest: +SKIP
     """
     require_not_forked()
     if microbatches is None:

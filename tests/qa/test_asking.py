@@ -107,7 +107,9 @@ def test_a_table_is_answered_row_for_row_beside_its_own_columns(always, tmp_path
     assert found[3]["predicted_answer"] == always.answer("who lost?", "bo lost").text
 
 
-@pytest.mark.parametrize(("name", "header"), [("q.txt", ""), ("q.tsv", ""), ("q.tsv", "Pregunta\n")])
+@pytest.mark.parametrize(
+    ("name", "header"), [("q.txt", ""), ("q.tsv", ""), ("q.tsv", "Pregunta\n")]
+)
 def test_one_column_of_questions_needs_no_option(always, tmp_path, name, header):
     (source := tmp_path / name).write_text(f"{header}who won, then?\n\nwho lost?")
     qa.ask_table(source, ["ana"], tmp_path / "a.jsonl", model=always)

@@ -75,7 +75,9 @@ def answers(folder: Path) -> Iterator[Case]:
         if path is not one:
             ours = side("jaxnlp", "answering.jaxnlp_answer", path, "bfloat16")
             options = {"score": partial(f1, path), "is_charted": path is usual}
-            yield Case("Answer, bfloat16", name, ours, [pipeline], **options)
+            narrow = peer("transformers pipeline: bfloat16", "pipeline_answer", path, "bfloat16")
+            yield Case("Answer, bfloat16", name, ours, [pipeline, narrow], **options)
+            yield Case("Answer, bfloat16", name, ours, engines, score=options["score"])
 
 
 def search(folder: Path) -> Iterator[Case]:

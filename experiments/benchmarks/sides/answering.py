@@ -1,4 +1,4 @@
-"""Question answering. The peers compute in float32, in an environment with transformers 4.57.
+"""Question answering. The peers run in an environment with transformers 4.57.
 
 Every file of questions is JSON Lines, in Hugging Face's style.
 """
@@ -46,11 +46,11 @@ def _allow_fast_kernels() -> None:
     torch.set_float32_matmul_precision("medium")
 
 
-def _pipeline(questions: list[str], contexts: list[str]) -> Work:
+def _pipeline(questions: list[str], contexts: list[str], dtype: str = "float32") -> Work:
     import transformers
 
     _allow_fast_kernels()
-    reader = transformers.pipeline("question-answering", MODEL, device="cpu")
+    reader = transformers.pipeline("question-answering", MODEL, device="cpu", dtype=dtype)
 
     def answer(question: str, context: str) -> str:
         return reader(question=question, context=context, handle_impossible_answer=True)["answer"]
@@ -58,8 +58,8 @@ def _pipeline(questions: list[str], contexts: list[str]) -> Work:
     return Work(lambda: list(map(answer, questions, contexts)), output=list)
 
 
-def pipeline_answer(path: str) -> Work:
-    return _pipeline(*_pairs(path))
+def pipeline_answer(path: str, dtype: str = "float32") -> Work:
+    return _pipeline(*_pairs(path), dtype)
 
 
 def pipeline_search(path: str, folder: str) -> Work:

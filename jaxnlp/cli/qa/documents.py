@@ -87,7 +87,8 @@ def ask(
     reader = qa.reader_for(collection, model.model, **model.options())
     options: dict[str, Any] = {"passages": passages, "read_all": read_all, "threshold": threshold}
     if questions is not None:
-        reading = asdict(layout or Layout()) | {"encoding": (indexing or Indexing()).encoding}
+        reading = asdict(layout or Layout())
+        reading["encoding"] = (indexing or Indexing()).encoding
         options["question_column"] = reading.pop("question_column")
         options |= {"reading": TableOptions(**reading), "output_format": "jsonl" if json else None}
         with progress_bar() as bar:

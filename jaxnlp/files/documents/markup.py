@@ -43,7 +43,8 @@ def read_html(file: InputFile) -> Document:
     root = etree.fromstring(_LINE_END.sub("\n", file.read_text() + "\n").encode(), parser)
     if fatal := parser.error_log.filter_from_fatals():
         raise FileError(f"cannot read {file.name} as HTML: {fatal[0].message.strip()}")
-    parts, lines, headings, size, gap, line = [], [], [], 0, "", 1
+    parts, headings, size, gap, line = [], [], 0, "", 1
+    lines: list[tuple[int, int]] = []
     for event, element, text in _in_reading_order(root):
         gap = max(gap, _GAPS.get(element.tag, ""), key=len)
         if event == "start":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -56,6 +56,9 @@ class Collection:
     'owls'
     """
 
+    passages: Passages
+    sources: Sources
+
     def __init__(
         self,
         documents: Documents,
@@ -72,9 +75,9 @@ class Collection:
         if paths := paths_in(documents := as_listed(documents)):
             if indexes := list(filter(storage.is_index, paths)):
                 raise JaxnlpError(f"{indexes[0]} is an index, where documents are expected")
-            earlier = (reuse.sources, reuse.documents) if reuse else (None, ())
+            earlier, known = (reuse.sources, reuse.documents) if reuse else (None, ())
             reading = partial(progress, "Reading")
-            found, self.sources = read_documents(paths, encoding, *earlier, reading)
+            found, self.sources = read_documents(paths, encoding, earlier, known, reading)
         else:
             found, self.sources = _as_documents(documents), Sources()
         self.passages = Passages.of(found)
@@ -223,7 +226,7 @@ def paths_in(documents: Documents) -> list[Path]:
     return list(map(Path, listed)) if are_paths else []
 
 
-def _as_documents(texts: Mapping[str, str] | Sequence[object]) -> list[Document]:
+def _as_documents(texts: Mapping[str, str] | Sequence[Any]) -> list[Document]:
     named = texts if isinstance(texts, Mapping) else dict(enumerate(texts))
     if not named:
         raise JaxnlpError("there are no documents")

@@ -50,7 +50,9 @@ class VectorIndex:
     def scores(self, questions: Sequence[str]) -> Iterator[np.ndarray]:
         """Yields each question's cosines with the passages, [passages]."""
         prompt = self.encoder.prompts.get("query") or None
-        for block in self.encoder.encode_blocks(_blocks(questions, _QUESTIONS_AT_ONCE), prompt=prompt):
+        for block in self.encoder.encode_blocks(
+            _blocks(questions, _QUESTIONS_AT_ONCE), prompt=prompt
+        ):
             yield from _unit(block) @ self.vectors.T
 
 
