@@ -132,7 +132,8 @@ class Logistic(Layered):
     def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
         # The accumulator is a row's mean; this scales it to a sum.
         rate, initial = recipe.LOGISTIC.rate / outputs**0.5, recipe.LOGISTIC.initial / outputs
-        return _adagrad(recipe.Adagrad(rate, initial), steps)
+        shares = Linear(1.0, recipe.LOGISTIC.bias_share)
+        return optax.chain(_adagrad(recipe.Adagrad(rate, initial), steps), _scale_each(shares))
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return (classes,)

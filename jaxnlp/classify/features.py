@@ -8,11 +8,11 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from jaxnlp.classify import recipe
 from jaxnlp.classify.architectures import Architecture, Bag, Layered
-from jaxnlp.classify.sentence_vectors import SentenceVectors, side_by_side
+from jaxnlp.classify.sentence_vectors import SentenceVectors
 from jaxnlp.errors import JaxnlpError, notify, some_of
 from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
 from jaxnlp.text.inputs import as_texts
@@ -62,10 +62,12 @@ class NgramsAndVectors:
     Attributes:
         ngrams: The fitted `Tfidf`, or a featurizer of your own. It fills the first columns.
         vectors: What fills the last `encoder.width` columns.
+        ngram_scale: Multiplies the n-grams' values.
     """
 
     ngrams: Any
     vectors: SentenceVectors
+    ngram_scale: float = recipe.NGRAM_LENGTH
 
     def __len__(self) -> int:
         return len(self.ngrams) + self.encoder.width
@@ -78,7 +80,11 @@ class NgramsAndVectors:
     def transform(self, texts: Iterable[str] | str) -> csr_array:
         """Returns the rows [texts, features]."""
         texts = as_texts(texts)
-        return side_by_side(transform(self.ngrams, texts), self.vectors.transform(texts))
+        return self.join(transform(self.ngrams, texts), self.vectors.transform(texts))
+
+    def join(self, ngram_rows: csr_array, vectors: np.ndarray) -> csr_array:
+        """Returns the rows [texts, features], from the outputs of `ngrams` and of `vectors`."""
+        return hstack([ngram_rows * np.float32(self.ngram_scale), csr_array(vectors)], format="csr")
 
 
 def ngrams_of(features: Any) -> Any:
@@ -149,7 +155,7 @@ def transform_by_chunk(
         vectors = features.vectors.transform(list(chain.from_iterable(chunks)))
         parts = np.split(vectors, np.cumsum(list(map(len, chunks))))
         ngram_rows = transform_by_chunk(features.ngrams, chunks)
-        return lambda number: side_by_side(ngram_rows(number), parts[number])
+        return lambda number: features.join(ngram_rows(number), parts[number])
     if isinstance(features, Tfidf):
         return lambda number: features.rows_of_chunk(chunks[number]).as_matrix(len(features))
     return lambda number: transform(features, chunks[number])

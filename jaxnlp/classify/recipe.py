@@ -21,7 +21,7 @@ MOST_VECTORS_ADDED = 200_000  # the commonest words of pretrained vectors; the r
 HUGE_TEXT, HUGE_TIMES_MEDIAN = 100_000, 200
 
 # Sentence vectors.
-VECTOR_LENGTH = 1.0  # their mean length beside n-grams of length 1
+NGRAM_LENGTH, VECTOR_LENGTH = 0.5, 0.6  # of a row's two parts; longer n-grams would learn by rote
 FEW_EXAMPLES, GOOD_SCORE = 50, 0.9  # with fewer for each label and a lower score, advise an encoder
 MOST_UNTUNED_SHARE = 0.15  # if more texts are held out, the encoder is tuned again, on them all
 
@@ -30,7 +30,7 @@ BATCH_SIZE = 192  # larger batches are hardly faster, and learn less in an epoch
 SMALLEST_BATCH, FEWEST_BATCHES = 8, 16  # a small set gets smaller batches...
 FEWEST_EPOCHS, FEWEST_STEPS = 3, 100  # ...and more epochs, so that it has enough steps
 STEPS_PER_DISPATCH = 16  # hides Python's cost, while the batches still fit in the cache
-SETTLING_SHARE = 1 / 3  # at the end the rate falls to zero, or the last batches would decide
+SETTLING_SHARE = 1 / 4  # at the end the rate falls to zero, or the last batches would decide
 
 
 class Adagrad(NamedTuple):
@@ -42,7 +42,7 @@ class Adagrad(NamedTuple):
     bias_share: float = 1.0
 
 
-LOGISTIC = Adagrad(2.7, 0.3)  # for a row's sum of squares, whatever the number of labels
+LOGISTIC = Adagrad(3.5, 0.4, bias_share=0.2)  # for a row's sum of squares, not its mean
 MLP = Adagrad(0.1, 0.01, weight_share=0.2, bias_share=0.02)
 SIGMOID_MLP = MLP._replace(rate=0.4)  # a sigmoid has a quarter of the other activations' slope
 BAG = Adagrad(1.0, 1e-4, weight_share=0.1, bias_share=0.05)  # its inputs are small shares
@@ -53,10 +53,11 @@ OWN_MODEL = Adagrad(0.3, 0.01)  # between those of the linear model and the MLP
 # Holding out. The held-out texts join the training for its last epochs, so none is lost.
 HELD_OUT_SHARE, ENOUGH_HELD_OUT = 1 / 3, 400  # a third, up to what the temperature needs...
 LARGE_SET_SHARE, MOST_HELD_OUT = 1 / 20, 2000  # ...and more of a large set, for a steadier score
-JOINING_SHARE = 1 / 3  # of the epochs, rounded up
+FEWEST_EARLY_EPOCHS = 2  # they join half way, but logits after one epoch say little of the last
 
 # Calibration. The costs are in the unit of the held-out texts' summed cross-entropy.
-SCALE_PRIOR = 0.5  # times log(scale) squared: a handful of texts cannot justify an extreme scale
+USUAL_SCALE = 0.5  # where few texts are held out, few were trained on: the model is too sure
+SCALE_PRIOR = 1.0  # times log(scale / usual) squared: a handful cannot justify an extreme scale
 NOISE_COST = 4.0  # label noise is assumed only on clear evidence
 
 # A label is rare with under a fifth of the commonest's examples. Losing most of three held-out

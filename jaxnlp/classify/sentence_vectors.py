@@ -1,11 +1,10 @@
-"""Features that put a pretrained encoder's sentence vector beside each text's n-grams."""
+"""A pretrained encoder's sentence vectors as features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
 
 from jaxnlp.classify import recipe
 
@@ -45,8 +44,3 @@ class SentenceVectors:
         vectors = (vectors - self.center) * np.float32(self.scale)
         vectors[[not text.strip() for text in texts]] = 0
         return vectors
-
-
-def side_by_side(ngram_rows: csr_array, vectors: np.ndarray) -> csr_array:
-    """Returns the rows with each text's vector in further columns."""
-    return hstack([ngram_rows, csr_array(vectors)], format="csr")

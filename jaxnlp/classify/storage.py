@@ -12,6 +12,7 @@ from jaxnlp.classify.features import NgramsAndVectors, ngrams_of
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.record import Calibration, TrainingRecord
 from jaxnlp.classify.sentence_vectors import SentenceVectors
+from jaxnlp.errors import require_number
 from jaxnlp.files.stored.folder import Folder
 from jaxnlp.files.stored.model_folder import load_model, save_model
 from jaxnlp.files.stored.tensors import read_float32, take_tensor
@@ -55,7 +56,11 @@ def save(
     }
     if isinstance(features, NgramsAndVectors):
         encoder, vectors = features.encoder, features.vectors
-        settings["encoder"] = {"name": encoder.checkpoint.name, "scale": vectors.scale}
+        settings["encoder"] = {
+            "name": encoder.checkpoint.name,
+            "vector_scale": vectors.scale,
+            "ngram_scale": features.ngram_scale,
+        }
         tensors["center"] = vectors.center
         files |= {f"{ENCODER}/{name}": content for name, content in encoder.files().items()}
     save_model(folder, KIND, settings, files)
@@ -82,7 +87,7 @@ def load(
         features: Tfidf | NgramsAndVectors
         features = Tfidf(config, vocabularies, tensor("idf", sum(map(len, vocabularies))))
         if "encoder" in stored.settings:
-            features = NgramsAndVectors(features, _sentence_vectors(stored, tensor))
+            features = _with_encoder(features, stored, tensor)
         sizes = len(features), *architecture.widths(len(labels))
         layers = [
             Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
@@ -97,14 +102,15 @@ def load(
     return architecture, architecture.from_layers(layers), features, labels, training, reading
 
 
-def _sentence_vectors(stored: Folder, tensor: Callable[..., Any]) -> SentenceVectors:
+def _with_encoder(tfidf: Tfidf, stored: Folder, tensor: Callable[..., Any]) -> NgramsAndVectors:
     from jaxnlp.encoders.sentences import read_encoder_folder
 
-    name, scale = stored.settings["encoder"]["name"], stored.settings["encoder"]["scale"]
-    if not 0 < scale < float("inf"):
-        raise ValueError(f"the vectors' scale {scale} is out of range")
-    encoder = read_encoder_folder(stored.under(ENCODER), str(name))
-    return SentenceVectors(encoder, tensor("center", encoder.width), scale)
+    settings = stored.settings["encoder"]
+    for name in ("vector_scale", "ngram_scale"):
+        require_number(name, settings[name], positive=True)
+    encoder = read_encoder_folder(stored.under(ENCODER), str(settings["name"]))
+    vectors = SentenceVectors(encoder, tensor("center", encoder.width), settings["vector_scale"])
+    return NgramsAndVectors(tfidf, vectors, settings["ngram_scale"])
 
 
 def _label_set(settings: dict[str, Any]) -> LabelSet:

@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jaxnlp.text.ngrams import Ngrams, Words
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _LEAST_WEIGHT = 0.1  # an n-gram that says nothing alone may still help beside others
 _DOUBT = 0.5  # in texts: one occurrence always has a single label, which proves little
+_OVERLAPPING = 0.7  # word pairs and character n-grams largely repeat what the words say
 
 
 class LabelWeights(NamedTuple):
@@ -25,6 +28,11 @@ class LabelWeights(NamedTuple):
     # In a text that has the n-gram, how many others with the same label have it too. It is high
     # for both common and telling n-grams, which are the ones to keep if there is little room.
     companions: np.ndarray
+
+
+def kind_weights(kind: Ngrams, sizes: np.ndarray) -> np.ndarray:
+    """Returns a further factor for n-grams of these sizes: 1 for a word, and 0.7 for any other."""
+    return np.where(isinstance(kind, Words) & (sizes == 1), 1, _OVERLAPPING)
 
 
 def label_weights(occurs: "csr_array", targets: "csr_array") -> LabelWeights:

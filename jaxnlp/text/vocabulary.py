@@ -14,7 +14,7 @@ from jaxnlp.threads import in_threads
 
 
 class Vocabulary:
-    """`names[i]` is the n-gram whose key `index` finds at place i."""
+    """The known n-grams of one kind. `names[i]` is the one whose key `index` finds at place i."""
 
     def __init__(self, ngrams: Ngrams, keys: np.ndarray, lines: str, line_ids: np.ndarray) -> None:
         self.ngrams = ngrams
@@ -23,6 +23,7 @@ class Vocabulary:
 
     @classmethod
     def from_names(cls, ngrams: Ngrams, names: Sequence[str]) -> "Vocabulary":
+        """Returns the vocabulary of these n-grams, in this order."""
         keys = ngrams.keys_of_names(names)
         lines = "\n".join([*names, ""])
         vocabulary = cls(ngrams, keys, lines, np.arange(len(names)))
@@ -35,7 +36,7 @@ class Vocabulary:
 
     @cached_property
     def names(self) -> list[str]:
-        """Made on first use, since training and predicting need none of them."""
+        """Each n-gram as a string. Made on first use, since training and predicting need none."""
         names = np.empty(len(self), object)
         names[self._line_ids] = self._lines.split("\n")[:-1]
         return names.tolist()
@@ -75,15 +76,23 @@ class Candidates:
         self._examples = np.zeros(len(self.keys) + 1, np.intp)
 
     def find(self, chunk: int, units: Units) -> np.ndarray:
-        """[sizes, units]: the places of a chunk's n-grams. Notes where each can be read."""
+        """Returns the places [sizes, units] of a chunk's n-grams, and notes where each occurs."""
         keys = units.ngram_keys(self._ngrams.smallest, self._ngrams.largest)
         places = self.index.find(keys)
         # Threads may overwrite each other here, but every occurrence is spelt the same.
         self._examples.put(places, np.arange(*self._chunk_starts[chunk : chunk + 2]), mode="clip")
         return places
 
+    def sizes(self) -> np.ndarray:
+        """Returns each candidate's number of words or characters, once `find` has seen them all."""
+        count = self._ngrams.largest - self._ngrams.smallest + 1
+        # A chunk's keys are [sizes, units], so each size takes an equal part of them.
+        edges = np.linspace(self._chunk_starts[:-1], self._chunk_starts[1:], count, False, axis=1)
+        part = edges.ravel().searchsorted(self._examples[:-1], "right") - 1
+        return np.asarray(part % count + self._ngrams.smallest)
+
     def select(self, kept: np.ndarray) -> Vocabulary:
-        """The vocabulary of the candidates at `kept`, once `find` has seen every chunk."""
+        """Returns the vocabulary of the candidates at `kept`, once `find` has seen every chunk."""
         examples = self._examples[kept]
         chunk_of = (self._chunk_starts.searchsorted(examples, "right") - 1).astype(np.uint32)
         order = np.argsort(chunk_of.astype(np.min_scalar_type(len(self._chunks))), kind="stable")
@@ -99,6 +108,7 @@ class Candidates:
 
 
 def fingerprint(names: Sequence[str]) -> str:
+    """Returns a short description that changes if any of the strings does."""
     checksum = zlib.crc32("\n".join(names).encode("utf-8", "surrogatepass"))
     return f"{len(names):,} entries with checksum {checksum:08x}"
 

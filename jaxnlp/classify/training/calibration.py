@@ -86,7 +86,8 @@ def _fit_scale_and_noise(
             of_truth = np.take_along_axis(p, truth[:, None], 1)
         mixed = of_truth + noises[:, None, None] * (1 / len(labels) - of_truth)
         costs = -np.log(mixed + 1e-30).sum(-1) @ weights + recipe.NOISE_COST * (noises > 0)
-        return costs.min() + recipe.SCALE_PRIOR * log_scale**2, float(noises[costs.argmin()])
+        prior = recipe.SCALE_PRIOR * (log_scale - math.log(recipe.USUAL_SCALE)) ** 2
+        return costs.min() + prior, float(noises[costs.argmin()])
 
     best = 0.0
     for step in _LOG_SCALE_STEPS:

@@ -78,7 +78,7 @@ def fit_model(
 
     held_out = None
     if split.is_held.any():
-        early_epochs = epochs - math.ceil(epochs * recipe.JOINING_SHARE)
+        early_epochs = min(max(epochs // 2, recipe.FEWEST_EARLY_EPOCHS), epochs - 1)
         batches.hold_back(split.is_held, early_epochs)
         scored = examples[np.flatnonzero(split.is_scored)]
         held_out = HeldOut(architecture, scored, inputs.unseen_rows, early_epochs * epoch_steps)

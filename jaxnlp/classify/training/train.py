@@ -21,7 +21,7 @@ from jaxnlp.classify.features import (
 )
 from jaxnlp.classify.labels import ClassWeight
 from jaxnlp.classify.record import TrainingRecord
-from jaxnlp.classify.sentence_vectors import SentenceVectors, side_by_side
+from jaxnlp.classify.sentence_vectors import SentenceVectors
 from jaxnlp.classify.training.advice import notify_of_few_examples, notify_of_lost_labels
 from jaxnlp.classify.training.fitting import Featurized, FitOptions, finished, fit_model
 from jaxnlp.classify.training.splits import Examples, Split, ValidationData, split_examples
@@ -75,7 +75,7 @@ def train(
         validation: `(texts, labels)`, or a share of the examples to set aside. They are scored
             after each epoch and never trained on.
         calibrate: Whether to fit the probabilities to unseen texts: the validation data, or else
-            some examples that join the training only for its last third.
+            some examples that join the training only for its later epochs.
         epochs: By default 3, or more for a small set.
         batch_size: The mean number of texts in a microbatch.
         optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
@@ -164,12 +164,9 @@ def _with_sentence_vectors(
     unseen = vectors[split.is_scored]
     if split.validation:
         unseen = fitted.transform(split.validation.texts)
-    return Featurized(
-        NgramsAndVectors(found.featurizer, fitted),
-        side_by_side(found.rows, vectors),
-        side_by_side(found.unseen_rows, unseen),
-        found.pretrained,
-    )
+    both = NgramsAndVectors(found.featurizer, fitted)
+    rows, unseen_rows = both.join(found.rows, vectors), both.join(found.unseen_rows, unseen)
+    return Featurized(both, rows, unseen_rows, found.pretrained)
 
 
 def _tuned(encoder: "SentenceEncoder", split: Split, options: FitOptions) -> "SentenceEncoder":
