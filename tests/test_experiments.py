@@ -39,7 +39,7 @@ def test_backpropagation_needs_a_hidden_layer_for_xor(run, tmp_path):
 def test_the_accelerator_benchmark_runs_small_on_a_cpu(run):
     output = run("benchmarks/accelerator.py", "--small")
     assert "False" not in output
-    assert output.count("a second") == 4
+    assert output.count("a second") == 5
 
 
 @pytest.mark.heavy

@@ -1,5 +1,6 @@
 """Every model's step and prediction must lower for hardware that the tests do not have."""
 
+import re
 from functools import partial
 
 import jax
@@ -23,8 +24,7 @@ def assert_lowers(function, *arguments):
         module = jax.export.export(jax.jit(function), platforms=[platform])(
             *arguments
         ).mlir_module()
-        assert "custom_call @cpu" not in module
-        assert "callback" not in module
+        assert not re.findall(r"custom_call @(cpu\w*|\w*callback)", module)
 
 
 @pytest.mark.parametrize("dtype", [None, "bfloat16"])

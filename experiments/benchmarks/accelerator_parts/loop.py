@@ -1,4 +1,4 @@
-"""For accelerator.py: `fit` on all the devices beside a plain optax loop, and its overheads."""
+"""`fit` on all the devices beside a plain optax loop, and its overheads."""
 
 import tempfile
 import time
