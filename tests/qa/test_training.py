@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import chex
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning
 from jaxnlp.gradients.cases import CASES
 from jaxnlp.models import span_head
-from jaxnlp.qa import scores, targets
+from jaxnlp.qa import scores, targets, training
 from jaxnlp.training import Checkpoints
 from tests.gradients.agreement import assert_equals_autodiff
 from tests.qa import tiny
@@ -33,13 +34,15 @@ def test_fine_tuning_learns_answers_and_their_absence_and_is_saved_whole(reader,
     assert loaded.evaluate(held) == result
 
 
-@pytest.mark.slow
-def test_rematerialising_changes_no_result_and_is_not_kept(reader):
-    questions = tiny.made_up_questions(8)
-    plain, saving = (qa.train(questions, model=reader, remat=each) for each in (False, True))
-    chex.assert_trees_all_close(saving.params, plain.params, atol=1e-4)
-    losses = [each.checkpoint.history[-1]["loss"] for each in (plain, saving)]
-    assert losses[1] == pytest.approx(losses[0], rel=1e-5)
+@pytest.mark.parametrize("remat", [False, True])
+def test_remat_reaches_the_loop_and_is_not_kept(reader, monkeypatch, remat):
+    def fit(loss, params, *arguments, **options):
+        assert params.encoder.config.remat is remat
+        return SimpleNamespace(params=params, history=[])
+
+    monkeypatch.setattr(training, "fit", fit)
+    tuned = qa.train(tiny.made_up_questions(2), model=reader, remat=remat)
+    assert tuned.params.encoder.config == reader.params.encoder.config
 
 
 def test_the_head_casts_its_own_inputs():

@@ -19,7 +19,7 @@ class Indexing:
         encoder: Find passages by meaning too, with this sentence encoder: auto, a folder, or a name
             on the Hugging Face hub.
         language: A code such as es, which chooses the stemmer and the reader; detected by default.
-        encoding: Of the text files, such as utf-8 or cp1252; detected by default.
+        encoding: Of every text file that is read, such as utf-8 or cp1252; detected by default.
     """
 
     encoder: str | None = None

@@ -58,7 +58,7 @@ def _earlier_index(out: PathLike) -> Collection | None:
 def as_collection(documents: Collection | Documents, **options: Any) -> Collection:
     """Returns a collection as it is, opens a saved index, and reads anything else.
 
-    The options are those of `Collection`. An index has its own, and refuses others.
+    The options are those of `Collection`. An index has its own encoder and language.
     """
     if isinstance(documents, Collection):
         return documents
@@ -68,7 +68,7 @@ def as_collection(documents: Collection | Documents, **options: Any) -> Collecti
         return Collection(documents, **options)
     if len(paths) > 1:
         raise JaxnlpError(f"{indexes[0]} is an index, which can only be searched on its own")
-    for name in ("encoder", "encoding", "language"):
+    for name in ("encoder", "language"):
         if options.get(name) is not None:
             raise JaxnlpError(f"{indexes[0]} is an index; give {option(name)} when it is made")
     return Collection.load(indexes[0])
