@@ -16,11 +16,16 @@ PUBLIC = {
     "classify": None,
     "classify.estimator": "TextClassifier",
     "embed": None,
+    "encoders": None,
     "qa": None,
     "training": None,
     "gradients": "check assert_correct Report ParameterReport",
     "gradients.logistic": "backward",
     "gradients.mlp": "backward squared_error_backward",
+    "gradients.cases": "check_models",
+    "gradients.bag": "backward",
+    "gradients.pooling": "backward",
+    "gradients.pairs": "contrastive_backward ranking_backward",
     "gradients.word2vec": "skipgram_backward cbow_backward",
     "gradients.span_head": "backward",
     "gradients.encoder": "layer_backward",
@@ -30,6 +35,9 @@ PUBLIC = {
     "models.embedding": "Config Embedding init apply mean unit cosine",
     "models.word2vec": "Sampling Word2Vec Blocks init skipgram_loss cbow_loss",
     "models.encoder": "Config Encoder Tokens init apply apply_layer",
+    "models.pooling": "Config Pooling apply",
+    "models.pairs": "contrastive_loss ranking_loss",
+    "models.sentence": "SentenceModel Texts apply contrastive_loss ranking_loss",
     "models.span_head": "SpanModel Spans init apply apply_model loss model_loss",
     "models.sparse": "SparseRows",
     "text": None,
@@ -62,6 +70,8 @@ def description(thing: Any) -> str:
     text = inspect.cleandoc(thing.__doc__ or "")
     if text.startswith(f"{getattr(thing, '__name__', '')}("):
         return ""
+    text = re.sub(r" *# doctest: .*", "", text)
+    text = re.sub(r"^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", text, flags=re.MULTILINE)
     text = re.sub(r"\n {8}", " ", text)
     text = re.sub(r"^(Args|Attributes):\n", "", text, flags=re.MULTILINE)
     text = re.sub(r"^(Returns|Raises):\n    ", r"\1: ", text, flags=re.MULTILINE)
