@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import report
-from cases import answering, classification, embeddings, encoders, retrieval, training
+from cases import answering, auditing, classification, embeddings, encoders, retrieval, training
 from harness import describe_machine
 from measuring import measure
 
@@ -19,6 +19,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 PARTS = {
     "classification": classification.cases,
     "million": classification.million,
+    "audit": auditing.cases,
     "sentences": encoders.vectors,
     "frozen": encoders.frozen,
     "few-examples": encoders.few_examples,
