@@ -47,9 +47,8 @@ class WordVectors(Protocol):
     def words(self) -> Sequence[str]:
         """The words, the commonest first."""
 
-    @property
-    def matrix(self) -> np.ndarray:
-        """Their vectors, [words, dim]."""
+    def lookup(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns some words' vectors [words, dim], and which of them have one."""
 
 
 FeatureChoice: TypeAlias = TfidfConfig | Mapping[str, Any] | Featurizer | None
@@ -217,12 +216,14 @@ def with_word_vectors(tfidf: Any, vectors: WordVectors) -> tuple[Tfidf, Pretrain
     names = tokens.spell(tokens.offsets[single], np.ones_like(single)).split("\n")[:-1]
     rows = dict(zip(names[::-1], single[::-1].tolist(), strict=True))  # the first spelling wins
     old, *others = tfidf.vocabularies
-    if rows.keys().isdisjoint(old.names):
-        raise JaxnlpError("none of the texts' words has a vector")
     all_names = list(dict.fromkeys([*old.names, *names[: recipe.MOST_VECTORS_ADDED]]))
     idf = np.insert(tfidf.idf, len(old), np.full(len(all_names) - len(old), tfidf.idf.max()))
-    columns = [column for column, name in enumerate(all_names) if name in rows]
+    # Subwords give any string a vector, but of several words only a phrase should have one.
+    phrases = {word for word in words if " " in word}
+    columns = np.flatnonzero([" " not in name or name in phrases for name in all_names])
+    asked = [all_names[column] for column in columns.tolist()]
+    matrix, found = vectors.lookup([vectors.words[rows[n]] if n in rows else n for n in asked])
+    if not found[columns < len(old)].any():
+        raise JaxnlpError("none of the texts' words has a vector")
     grown = Tfidf(tfidf.config, (Vocabulary.from_names(old.ngrams, all_names), *others), idf)
-    return grown, PretrainedRows(
-        np.array(columns), vectors.matrix[[rows[all_names[c]] for c in columns]]
-    )
+    return grown, PretrainedRows(columns[found], matrix[found])

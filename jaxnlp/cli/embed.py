@@ -1,6 +1,7 @@
 """The `jaxnlp embed` commands, which train word vectors and use them."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from cyclopts import App, Group, Parameter
@@ -8,6 +9,7 @@ from cyclopts import App, Group, Parameter
 from jaxnlp.cli.inputs import Reading, text_source
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
 from jaxnlp.cli.running import Running, given
+from jaxnlp.errors import JaxnlpError, notify, some_of
 from jaxnlp.files import TableOptions
 from jaxnlp.files.tables.output import printable
 from jaxnlp.files.writing import require_separate
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 app = App(
     name="embed",
     help="Train word vectors, and use them.\n\n"
-    "MODEL is a saved folder, or a word2vec, GloVe or fastText .vec file.",
+    "MODEL is a saved folder, or a word2vec, GloVe or fastText (.bin or .vec) file.",
 )
 
 Top: TypeAlias = Annotated[
@@ -43,10 +45,14 @@ class Loading:
     lenient: Flag = False
 
 
-def _load(model: str, loading: Loading | None) -> "Vectors":
+def _load(model: str, loading: Loading | None, words: Iterable[str] = ()) -> "Vectors":
+    """Opens the vectors, and names any of the words that only their n-grams stand for."""
     from jaxnlp import embed
 
-    return embed.load(model, **given(**dataclasses.asdict(loading or Loading())))
+    vectors = embed.load(model, **given(**dataclasses.asdict(loading or Loading())))
+    if vectors.ngrams and (unseen := [word for word in words if word not in vectors]):
+        notify(f"not in the vocabulary, so judged by spelling alone: {some_of(unseen)}")
+    return vectors
 
 
 def _require_separate(out: str, model: str) -> None:
@@ -70,6 +76,9 @@ def train(
     *,
     out: str,
     method: Literal["skipgram", "cbow"] | None = None,
+    subwords: bool | None = None,
+    phrases: Flag = False,
+    phrase_threshold: float | None = None,
     dim: int | None = None,
     window: int | None = None,
     epochs: int | None = None,
@@ -91,6 +100,9 @@ def train(
         corpus: A text file or a table of texts, a folder of them, or - for standard input.
         out: The folder to save the vectors as.
         method: Skip-gram is better for rare words, and CBOW is faster; skipgram by default.
+        subwords: Learn character n-grams too, as fastText does, so that unseen words have vectors.
+        phrases: Join pairs such as "new york" into one word.
+        phrase_threshold: Join the pairs that score above this, not 10; higher gives fewer.
         dim: The size of a vector; 100 by default.
         window: How far a word's context reaches, within its line; 5 by default.
         epochs: Passes over the corpus; more by default for a small one.
@@ -100,13 +112,15 @@ def train(
         tokenized: Split at white space only, and keep the words as they are.
         lowercase: Ignore letter case; the default, unless the text is tokenized.
         start_from: Vectors to go on training.
-        batch_size: Words in a microbatch; 2048 by default.
+        batch_size: Words in a microbatch; by default 2,048, or more with subwords.
         seed: The same seed gives the same vectors on a CPU; 0 by default.
     """
     from jaxnlp import embed
 
     options = given(
         method=method,
+        subwords=subwords,
+        phrases=phrases if phrase_threshold is None else embed.Phrases(threshold=phrase_threshold),
         dim=dim,
         window=window,
         epochs=epochs,
@@ -142,7 +156,9 @@ def neighbors(
 ) -> None:
     """List the k words nearest to each word, with their cosines."""
     words = [word, *more]
-    found = dict(zip(words, _load(model, loading).neighbors(words, **given(k=k)), strict=True))
+    found = dict(
+        zip(words, _load(model, loading, words).neighbors(words, **given(k=k)), strict=True)
+    )
     if not more:
         show_json(_as_json(found[word])) if json else show(_as_lines(found[word]))
     elif json:
@@ -164,7 +180,7 @@ def analogy(
     loading: Loading | None = None,
 ) -> None:
     """A is to B as C is to what? List the k best answers."""
-    found = _load(model, loading).analogy(a, b, c, **given(k=k))
+    found = _load(model, loading, [a, b, c]).analogy(a, b, c, **given(k=k))
     show_json(_as_json(found)) if json else show(_as_lines(found))
 
 
@@ -173,7 +189,7 @@ def similarity(
     model: str, first: str, second: str, /, *, json: Json = False, loading: Loading | None = None
 ) -> None:
     """Print the cosine of two words."""
-    cosine = _load(model, loading).similarity(first, second)
+    cosine = _load(model, loading, [first, second]).similarity(first, second)
     show_json({"similarity": cosine}) if json else show(f"{cosine:.4f}")
 
 
@@ -182,7 +198,7 @@ def odd_one_out(
     model: str, /, *words: str, json: Json = False, loading: Loading | None = None
 ) -> None:
     """Print the word that belongs least with the others."""
-    word = _load(model, loading).odd_one_out(words)
+    word = _load(model, loading, words).odd_one_out(words)
     show_json({"word": word}) if json else show(word)
 
 
@@ -219,11 +235,21 @@ def text_vectors(
 
 @app.command(sort_key=6)
 def evaluate(
-    model: str, test: str, /, *more: str, json: Json = False, loading: Loading | None = None
+    model: str,
+    test: str,
+    /,
+    *more: str,
+    unseen: bool | None = None,
+    json: Json = False,
+    loading: Loading | None = None,
 ) -> None:
-    """Score the vectors on files of analogies or of word pairs with ratings."""
+    """Score the vectors on files of analogies or of word pairs with ratings.
+
+    Args:
+        unseen: Whether a model with subwords is asked about unseen words too; it is by default.
+    """
     vectors = _load(model, loading)
-    scores = {path: vectors.evaluate(path) for path in (test, *more)}
+    scores = {path: vectors.evaluate(path, **given(unseen=unseen)) for path in (test, *more)}
     if json:
         results = {path: each.to_dict() for path, each in scores.items()}
         show_json(results if more else results[test])
@@ -233,7 +259,14 @@ def evaluate(
 
 @app.command(sort_key=7)
 def plot(
-    model: str, /, *words: str, out: str, around: int | None = None, loading: Loading | None = None
+    model: str,
+    /,
+    *words: str,
+    out: str,
+    group: list[str] | None = None,
+    around: int | None = None,
+    projection: Literal["pca", "tsne"] | None = None,
+    loading: Loading | None = None,
 ) -> None:
     """Draw a map of some words, or of the 100 commonest.
 
@@ -241,10 +274,18 @@ def plot(
         model: The vectors.
         words: The words.
         out: A .png or .svg file.
+        group: In place of the words, those of one colour, as fruit=apple,pear; may be repeated.
         around: Also draw this many neighbours of each word.
+        projection: PCA keeps directions, and t-SNE neighbours; PCA for up to 20 words by default.
     """
     _require_separate(out, model)
-    _load(model, loading).plot(words or None, out, **given(around=around))
+    groups: dict[str, list[str]] = {}
+    for name, _, members in (each.partition("=") for each in group or ()):
+        if words or not members:
+            raise JaxnlpError("give either words, or groups written as --group fruit=apple,pear")
+        groups.setdefault(name, []).extend(members.split(","))
+    vectors = _load(model, loading, [*words, *(word for each in groups.values() for word in each)])
+    vectors.plot(groups or words or None, out, **given(around=around, projection=projection))
     tell(f"Wrote {out}")
 
 

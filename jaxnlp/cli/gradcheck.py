@@ -12,8 +12,8 @@ def gradcheck(*models: str, seed: int = 0, json: Json = False) -> int:
     The exit status is 1 if any check does not pass.
 
     Args:
-        models: Any of logistic, mlp, bag, embedding, span-head, encoder-layer, pooling and
-            pairs; all by default.
+        models: Any of logistic, mlp, bag, embedding, subwords, span-head, encoder-layer, pooling
+            and pairs; all by default.
         seed: For the parameters and the inputs.
     """
     from jaxnlp.gradients.cases import check_models

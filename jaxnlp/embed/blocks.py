@@ -9,13 +9,18 @@ import zlib
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxnlp.embed.corpus import LINE_END, EncodedCorpus
+from jaxnlp.embed.corpus import EncodedCorpus
 from jaxnlp.models.word2vec import Blocks
+from jaxnlp.text.word_numbers import LINE_END
+from jaxnlp.threads import in_threads
 from jaxnlp.training import Microbatches, epoch_order
 
 STRETCH = 2048  # words read from disk together
 STRETCHES_IN_BUFFER = 512
+STRETCHES_IN_PART = 64  # subsampled together; few enough to stay in the cache
+MOST_STRETCHES = 2048  # that the repeats of a short text may add up to
 NOISE_POWER = 0.75
 
 
@@ -73,6 +78,8 @@ class CorpusBlocks:
         self._corpus, self._rows, self._shape = corpus, rows.clip(0).astype(np.int32), shape
         counts = corpus.counts * (rows >= 0)
         self._keep = keep_chances(counts, sample)
+        # A word is kept if 16 random bits fall below this, which is quicker than drawing floats.
+        self._thresholds = np.ceil(self._keep * (2**16 - 1)).astype(np.uint16)
         # Negatives come from the batch, so they follow `kept`; weights make that `wanted`.
         kept, wanted = counts * self._keep, counts**NOISE_POWER
         # Exact sums, because the order of the words varies from run to run.
@@ -81,6 +88,9 @@ class CorpusBlocks:
         self._noise = (wanted * scale / np.maximum(kept, 1e-9)).astype("f4")
         self._stretches, self._buffers = _layout(corpus)
         self._per_buffer = math.ceil(total_kept / self._buffers / math.prod(shape))
+        # A text that is shorter than its microbatches is subsampled several times over.
+        passes = self._buffers * self._per_buffer * math.prod(shape) / total_kept
+        self._passes = min(math.ceil(passes - 0.05), max(1, MOST_STRETCHES // self._stretches))
         self._settings = settings or {}
         self._buffer = lru_cache(maxsize=1)(self._fill_buffer)
 
@@ -101,35 +111,44 @@ class CorpusBlocks:
         """Returns an epoch's microbatches from `start` up to `stop`."""
         parts = []
         for number in range(start // self._per_buffer, math.ceil(stop / self._per_buffer)):
+            windows, starts = self._buffer(seed, epoch, number)
             first = number * self._per_buffer
-            parts.append(self._buffer(seed, epoch, number)[:, max(0, start - first) : stop - first])
-        words, lines = np.concatenate(parts, axis=1)
+            parts.append(windows[:, starts[max(0, start - first) : stop - first]])
+        words, lines = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        words = words.astype(np.intp)  # once, or each `take` would do it
         batch = Blocks(self._rows.take(words), lines, self._noise.take(words))
         return Microbatches(batch, (words != LINE_END).astype(np.float32))
 
-    def _fill_buffer(self, seed: int, epoch: int, number: int) -> np.ndarray:
-        """Returns a buffer's word numbers and line numbers, [2, microbatches, blocks, length]."""
+    def _fill_buffer(self, seed: int, epoch: int, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Subsamples a buffer's text, and chooses where its blocks begin.
+
+        Returns:
+            The word and line numbers of a block that begins at each place, [2, places, length],
+            and the shuffled places of the blocks to train on, [microbatches, blocks].
+        """
         rng = np.random.default_rng([seed, epoch, number])
         stretches = epoch_order(seed, epoch, self._stretches)[number :: self._buffers]
-        text = self._corpus.read(STRETCH * stretches, STRETCH)
+        stretches = np.tile(stretches, self._passes)
+        firsts = range(0, len(stretches), STRETCHES_IN_PART)
+        generators = dict(zip(firsts, rng.bit_generator.spawn(len(firsts)), strict=True))
+        parts = in_threads(lambda i: self._subsample(stretches, i, generators[i]), firsts)
+
         blocks, length = self._shape
-        places = self._subsample(text, self._per_buffer * blocks, length, rng)
-        places = places.reshape(-1, blocks, length)
-        lines = np.cumsum(text == LINE_END, dtype=np.int32)
-        return np.stack([text.take(places), lines.take(places)])
+        padding = np.full((2, length), LINE_END, np.int32)  # for the blocks that pass the end
+        kept = np.concatenate([*parts, padding], axis=1)
+        count, wanted = max(1, kept.shape[1] - length), self._per_buffer * blocks
+        order = rng.permutation(max(wanted, count // length))[:wanted]
+        starts = (rng.integers(count) + length * order) % count
+        return sliding_window_view(kept, length, axis=1), starts.reshape(-1, blocks)
 
     def _subsample(
-        self, text: np.ndarray, blocks: int, length: int, rng: np.random.Generator
+        self, stretches: np.ndarray, first: int, generator: np.random.BitGenerator
     ) -> np.ndarray:
-        """Returns shuffled blocks of the places kept, [blocks, length]. A short text repeats."""
-        chances, most_passes = self._keep.take(text), max(2, (1 << 22) // len(text))
-        passes = min(math.ceil(blocks * length / max(chances.sum(), 1e-3) - 0.05), most_passes)
-        kept = np.concatenate(
-            [(rng.random(len(text), "f4") < chances).nonzero()[0] for _ in range(passes)]
-        )
-        if not len(kept):  # the buffer holds only dropped words, so its blocks get no weight
-            kept = np.array([len(text) - 1])
-        whole = np.resize(
-            np.roll(kept, rng.integers(len(kept))), (max(blocks, len(kept) // length), length)
-        )
-        return whole[rng.permutation(len(whole))[:blocks]]
+        """Returns the word and line numbers [2, words] kept from one part of some stretches."""
+        text = self._corpus.read(STRETCH * stretches[first : first + STRETCHES_IN_PART], STRETCH)
+        bits = generator.random_raw(len(text) // 4 + 1).view(np.uint16)[: len(text)]
+        places = np.flatnonzero(bits < self._thresholds.take(text))
+        # Lines are numbered from 1, and so that no other part's have the same numbers.
+        lengths = np.diff(places.searchsorted(np.flatnonzero(text == LINE_END)), prepend=0)
+        numbers = np.arange(1, len(lengths) + 1, dtype=np.int32) + first * (STRETCH + 1)
+        return np.stack([text.take(places), np.repeat(numbers, lengths)])

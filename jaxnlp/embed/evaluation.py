@@ -1,21 +1,26 @@
 """Scores on analogy and word-similarity tests, by the same rules as gensim's.
 
-Letter case is ignored, and a word stands for its commonest form. Items with an unknown word
-are left out, so every score comes with its coverage.
+Letter case is ignored, and a word stands for its commonest form. Items with a word that has no
+vector are left out, so every score comes with its coverage.
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from jaxnlp.embed.search import unit_rows
-from jaxnlp.files.vectors.evaluation_sets import Analogy, WordPair
+from jaxnlp.errors import notify, some_of
+from jaxnlp.files.streams import PathLike
+from jaxnlp.files.vectors.evaluation_sets import Analogy, WordPair, read_word_test
 from jaxnlp.threads import in_threads
 
 _WORDS_AT_ONCE, _SCORES_AT_ONCE, _QUESTIONS_AT_ONCE = 8192, 1 << 24, 16
+
+# Words to their vectors [words, dim], and whether each has one.
+Lookup: TypeAlias = Callable[[list[str]], tuple[np.ndarray, np.ndarray]]
 
 
 class _Scores:
@@ -90,8 +95,34 @@ class PairScores(_Scores):
         return f"Spearman {self.spearman:.4f}, Pearson {self.pearson:.4f}, {self._coverage_text()}"
 
 
+def evaluate(
+    path: PathLike, words: list[str], matrix: np.ndarray, lookup: Lookup | None
+) -> AnalogyScores | PairScores:
+    """Returns the scores of words and their vectors [words, dim] on a file of either test.
+
+    `lookup` gives vectors to the test's other words. Those are never an analogy's answer.
+    """
+    analogies, pairs = read_word_test(path)
+    items = [question.words for question in analogies] or [pair[:2] for pair in pairs]
+    asked, answers = {word for item in items for word in item}, len(words)
+    forms = _forms(words, asked)
+    if lookup is not None and (unseen := sorted(asked - forms.keys())):
+        vectors, has_vector = lookup(unseen)
+        matrix = np.concatenate([matrix, vectors])
+        forms |= {unseen[i]: [answers + i] for i in np.flatnonzero(has_vector).tolist()}
+    scores = (
+        _score_analogies(forms, matrix, answers, analogies)
+        if analogies
+        else _score_pairs(forms, matrix, pairs)
+    )
+    if not scores.covered:
+        notify(f"{path}: every item has an unknown word; the first is read as {some_of(items[0])}")
+    return scores
+
+
 def _fold(word: str) -> str:
-    return unicodedata.normalize("NFC", word.upper())
+    """Returns what all the forms of a word share. Tests write a phrase as new_york."""
+    return unicodedata.normalize("NFC", word.upper()).replace(" ", "_")
 
 
 def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
@@ -104,9 +135,9 @@ def _forms(words: Sequence[str], wanted: set[str]) -> dict[str, list[int]]:
     return {word: rows[form] for word, form in folded.items() if rows[form]}
 
 
-def score_pairs(words: Sequence[str], matrix: np.ndarray, pairs: Sequence[WordPair]) -> PairScores:
-    """Returns the scores of words and their vectors [words, dim] on rated pairs."""
-    forms = _forms(words, {word for pair in pairs for word in pair[:2]})
+def _score_pairs(
+    forms: dict[str, list[int]], matrix: np.ndarray, pairs: Sequence[WordPair]
+) -> PairScores:
     known = [pair for pair in pairs if pair.first in forms and pair.second in forms]
     first, second = (unit_rows(matrix[[forms[pair[:2][i]][0] for pair in known]]) for i in (0, 1))
     columns = (first * second).sum(-1), np.array([pair.rating for pair in known])
@@ -125,15 +156,15 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1]) if varies else np.nan
 
 
-def score_analogies(
-    words: Sequence[str], matrix: np.ndarray, questions: Sequence[Analogy]
+def _score_analogies(
+    forms: dict[str, list[int]], matrix: np.ndarray, candidates: int, questions: Sequence[Analogy]
 ) -> AnalogyScores:
-    """Returns the scores of words and their vectors [words, dim] on analogy questions."""
-    forms = _forms(words, {word for question in questions for word in question.words})
+    """Returns the scores of the questions whose answer is among the first `candidates` rows."""
     covered = [q for q in questions if all(word in forms for word in q.words)]
+    covered = [q for q in covered if forms[q.words[3]][0] < candidates]
     numbers = {word: i for i, word in enumerate(forms)}
     asked = np.array([[numbers[word] for word in q.words[:3]] for q in covered], np.intp)
-    answers = _answer(matrix, list(forms.values()), asked).tolist() if covered else []
+    answers = _answer(matrix, candidates, list(forms.values()), asked).tolist() if covered else []
     tallies = {question.section: [0, 0, 0] for question in questions}
     for question in questions:
         tallies[question.section][2] += 1
@@ -145,12 +176,15 @@ def score_analogies(
     return AnalogyScores(correct, len(covered), len(questions), sections)
 
 
-def _answer(matrix: np.ndarray, forms: list[list[int]], asked: np.ndarray) -> np.ndarray:
+def _answer(
+    matrix: np.ndarray, candidates: int, forms: list[list[int]], asked: np.ndarray
+) -> np.ndarray:
     """Returns for each (a, b, c) the row x of greatest cos(x, b) - cos(x, a) + cos(x, c).
 
     Thousands of questions share a few hundred words, so each cosine is computed only once.
     """
     queries = unit_rows(matrix[[rows[0] for rows in forms]])
+    matrix = matrix[:candidates]
     owners = np.repeat(np.arange(len(forms)), list(map(len, forms)))
     own_rows = np.concatenate(forms)
     size = int(np.clip(_SCORES_AT_ONCE // len(forms), 1, _WORDS_AT_ONCE))
@@ -158,7 +192,7 @@ def _answer(matrix: np.ndarray, forms: list[list[int]], asked: np.ndarray) -> np
     def best_in_block(first: int) -> tuple[np.ndarray, np.ndarray]:
         plus = queries @ unit_rows(matrix[first : first + size]).T
         minus = -plus
-        is_here = (own_rows >= first) & (own_rows < first + size)
+        is_here = (own_rows >= first) & (own_rows < first + plus.shape[1])
         for cosines in (plus, minus):  # a question's own words cannot be its answer
             cosines[owners[is_here], own_rows[is_here] - first] = -np.inf
         rows, scores = np.empty(len(asked), np.intp), np.empty(len(asked))

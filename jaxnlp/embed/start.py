@@ -1,17 +1,23 @@
-"""What `start_from` changes: the size, the splitter, the first rows and their step sizes."""
+"""What `start_from` changes: the settings, the first rows and their step sizes."""
 
 import os
+from typing import TypeVar
 
 import jax
 import numpy as np
 
-from jaxnlp.embed.vectors import Vectors, load
+from jaxnlp.embed.loading import load
+from jaxnlp.embed.vectors import Vectors
 from jaxnlp.errors import JaxnlpError, require_count
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.word2vec import Word2Vec
+from jaxnlp.text.subwords import Subwords
 from jaxnlp.text.words import WordSplitter
 from jaxnlp.training import TrainState
+from jaxnlp.trees import PyTree
+
+Settings = TypeVar("Settings")
 
 DEFAULT_DIM, LARGEST_DIM = 100, 10_000
 FIRST_ACCUMULATOR_COUNT = 30  # Adagrad's first accumulator is worth so many uses of a word
@@ -35,6 +41,25 @@ def dimension(dim: int | None, start_from: Vectors | None) -> int:
     if dim not in (None, start_from.dim):
         raise JaxnlpError(f"dim is {dim}, but the vectors to start from have {start_from.dim}")
     return start_from.dim
+
+
+def settings_for(name: str, choice: bool | Settings, usual: Settings) -> Settings | None:
+    """Returns what an option stands for: the usual settings for True, and None for False."""
+    if isinstance(choice, bool):
+        return usual if choice else None
+    if not isinstance(choice, type(usual)):
+        kind = type(usual).__name__
+        raise JaxnlpError(f"{name} must be True, False or an embed.{kind}; got {choice!r:.60}")
+    return choice
+
+
+def subwords(choice: bool | Subwords | None, start_from: Vectors | None) -> Subwords | None:
+    """Returns the n-grams to train with, which must agree with any earlier ones."""
+    earlier = start_from.ngrams.subwords if start_from and start_from.ngrams else None
+    chosen = earlier if choice is None else settings_for("subwords", choice, earlier or Subwords())
+    if chosen and earlier and chosen != earlier:
+        raise JaxnlpError(f"subwords is {chosen}, but the vectors to start from have {earlier}")
+    return chosen
 
 
 def splitter(
@@ -72,10 +97,13 @@ def with_earlier_rows(params: Word2Vec, start_from: Vectors) -> Word2Vec:
     return Word2Vec(Embedding(words), Embedding(contexts))
 
 
-def slowed(state: TrainState, seen_before: np.ndarray) -> TrainState:
-    """Returns a state in which words seen before take the short steps that Adagrad had reached."""
+def slowed(state: TrainState, uses: PyTree) -> TrainState:
+    """Returns a state in which rows used before take the short steps that Adagrad had reached.
+
+    `uses` is shaped like the parameters, with a count for each row.
+    """
     adagrad, *rest = state.opt_state
     squares = jax.tree.map(
-        lambda rows: rows * (1 + seen_before / FIRST_ACCUMULATOR_COUNT), adagrad.squares
+        lambda rows, counts: rows * (1 + counts / FIRST_ACCUMULATOR_COUNT), adagrad.squares, uses
     )
     return state.replace(opt_state=(adagrad._replace(squares=squares), *rest))

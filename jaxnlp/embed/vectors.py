@@ -1,29 +1,25 @@
 """A set of word vectors. Queries run in NumPy, straight from the mapped file if there is one."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from jaxnlp.embed import evaluation, search, storage
+from jaxnlp.embed import evaluation, maps, search, storage
 from jaxnlp.embed.evaluation import AnalogyScores, PairScores
+from jaxnlp.embed.ngrams import ComposedTable, NgramVectors
 from jaxnlp.embed.storage import Trained
 from jaxnlp.embed.word_list import WordList
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
 from jaxnlp.files.streams import PathLike
-from jaxnlp.files.vectors import evaluation_sets
-from jaxnlp.files.vectors.reading import read_vectors
 from jaxnlp.files.vectors.writing import VectorFormat, write_vectors
-from jaxnlp.files.writing import write_bytes
 from jaxnlp.models.embedding import Embedding
 from jaxnlp.text.inputs import as_texts, split_into_chunks
-from jaxnlp.text.words import WordSplitter
 from jaxnlp.threads import in_threads
 from jaxnlp.trees import require_same_shapes
 
@@ -35,12 +31,14 @@ class Vectors:
     """Words and their vectors.
 
     `vectors["word"]` is a word's vector. A word is looked up as written, then with its case and
-    Unicode form as training normalised them. If it is still unknown, that is an error.
+    Unicode form as training normalised them. If it is still unknown, it gets the mean of its
+    n-grams' vectors, or is an error if there are none. `in` and `len` count only known words.
 
     Attributes:
         word_list: The words, and how text is split into them.
-        params: The table, for `jaxnlp.models.embedding`. Its last row is the unknown word's.
+        table: Their vectors, as they are stored. Use `matrix` or `params`.
         trained: The settings, history and word counts of training; None if they were imported.
+        ngrams: The vectors of character n-grams; None without subwords.
 
     >>> words = ["man", "woman", "king", "queen"]
     >>> vectors = Vectors.from_arrays(words, [[1, 0, 0], [0, 1, 0], [1, 0, 1], [0, 1, 1]])
@@ -53,8 +51,9 @@ class Vectors:
     """
 
     word_list: WordList
-    params: Embedding
+    table: np.ndarray | ComposedTable
     trained: Trained | None = None
+    ngrams: NgramVectors | None = None
 
     @classmethod
     def from_arrays(cls, words: Iterable[str], matrix: ArrayLike) -> "Vectors":
@@ -67,10 +66,11 @@ class Vectors:
             raise JaxnlpError(f"there are {len(words)} words, but the matrix is {matrix.shape}")
         if len(set(words)) < len(words) or not np.isfinite(matrix).all():
             raise JaxnlpError("the words must all differ, and their vectors be finite")
-        return _imported(words, np.pad(matrix, [(0, 1), (0, 0)]))
+        return cls(WordList.imported(words), np.pad(matrix, [(0, 1), (0, 0)]))
 
     def __repr__(self) -> str:
-        return f"<Vectors of {len(self):,} words, {self.dim} dimensions>"
+        subwords = ", with subwords" if self.ngrams else ""
+        return f"<Vectors of {len(self):,} words, {self.dim} dimensions{subwords}>"
 
     def __len__(self) -> int:
         return len(self.word_list.words)
@@ -84,13 +84,47 @@ class Vectors:
     def __getitem__(self, words: str | Iterable[str]) -> np.ndarray:
         """Returns a word's vector [dim], or several words' [words, dim]."""
         if isinstance(words, str) or not isinstance(words, Iterable):
-            return self.matrix[self.word_list.require(words)].copy()
-        return self.matrix[list(map(self.word_list.require, words))]
+            return self[[words]][0]
+        words = list(words)
+        matrix, has_vector = self.lookup(words)
+        if not has_vector.all():
+            raise self.word_list.unknown(words[has_vector.argmin()])
+        return matrix
+
+    def lookup(self, words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the words' vectors [words, dim], with zeros for none, and which have one."""
+        return self._vectors_of(list(map(self.word_list.spelling, words)))
+
+    def _vectors_of(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns what `lookup` does, for words that are normalised already."""
+        ids = self.word_list.rows(words)
+        matrix, has_vector = np.zeros((len(words), self.dim), np.float32), ids < len(self)
+        matrix[has_vector] = self._rows(ids[has_vector])
+        if self.ngrams and not has_vector.all():
+            unseen = np.flatnonzero(~has_vector)
+            matrix[unseen] = self.ngrams.means([words[i] for i in unseen.tolist()])
+            has_vector[unseen] = matrix[unseen].any(1)
+        return matrix, has_vector
+
+    def _rows(self, ids: np.ndarray) -> np.ndarray:
+        return self.table.rows(ids) if isinstance(self.table, ComposedTable) else self.matrix[ids]
 
     @cached_property
     def words(self) -> tuple[str, ...]:
         """The words in the order of the rows: after training, the commonest first."""
         return tuple(self.word_list.words)
+
+    @property
+    def phrases(self) -> tuple[str, ...]:
+        """The pairs of words that are joined into one, such as "new york"."""
+        return tuple(self.word_list.phrases.names)
+
+    @cached_property
+    def params(self) -> Embedding:
+        """The table for `jaxnlp.models.embedding`. Its last row is the unknown word's."""
+        return Embedding(
+            self.table.whole() if isinstance(self.table, ComposedTable) else self.table
+        )
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -102,36 +136,39 @@ class Vectors:
     @property
     def dim(self) -> int:
         """The size of a vector."""
-        return int(self.params.vectors.shape[1])
+        return int(self.table.shape[1])
 
     def replace(self, *, params: Embedding) -> "Vectors":
         """Returns the same words with another table, of the same shape."""
         require_same_shapes(params, self.params, "params")
-        return dataclasses.replace(self, params=params)
+        return dataclasses.replace(self, table=params.vectors)
+
+    def split(self, texts: Iterable[str] | str) -> list[list[str]]:
+        """Returns each text's words as training would see them, with phrases joined."""
+        return self.word_list.split(as_texts(texts)).as_lists()
 
     def featurize(self, texts: Iterable[str] | str) -> np.ndarray:
         """Returns the texts' word ids, [texts, longest], padded with the unknown word's id.
 
         They are the input of `models.embedding.apply` and `models.embedding.mean`.
         """
-        ids, offsets = self.word_list.encode(as_texts(texts))
+        words, places, offsets = self.word_list.split_into_known(as_texts(texts))
         lengths = np.diff(offsets)
         padded = np.full((len(lengths), lengths.max(initial=0)), len(self), np.int32)
-        padded[np.arange(padded.shape[1]) < lengths[:, None]] = ids
+        padded[np.arange(padded.shape[1]) < lengths[:, None]] = self.word_list.rows(words)[places]
         return padded
 
     def text_vectors(self, texts: Iterable[str] | str) -> np.ndarray:
-        """Returns the mean of each text's known words, [texts, dim], or zeros if it has none."""
+        """Returns the mean of each text's word vectors, [texts, dim], or zeros if it has none."""
 
         def run(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-            ids, offsets = self.word_list.encode(chunk)
-            known = np.flatnonzero(ids < len(self))
+            words, places, offsets = self.word_list.split_into_known(chunk)
+            matrix, has_vector = self._vectors_of(words)
+            known = np.flatnonzero(has_vector[places])
             starts = known.searchsorted(offsets)
-            counts = csr_array(
-                (np.ones(len(known), "f4"), ids[known], starts), (len(chunk), len(self))
-            )
-            sizes = np.diff(starts)
-            return counts @ self.matrix / sizes.clip(1).astype("f4")[:, None], sizes
+            entries = np.ones(len(known), "f4"), places[known], starts
+            sums, sizes = csr_array(entries, (len(chunk), len(words))) @ matrix, np.diff(starts)
+            return sums / sizes.clip(1).astype("f4")[:, None], sizes
 
         means, known = map(
             np.concatenate, zip(*in_threads(run, split_into_chunks(as_texts(texts))), strict=True)
@@ -157,8 +194,7 @@ class Vectors:
             return self.neighbors([query], k)[0]
         query = query if hasattr(query, "shape") else list(query)
         if not len(query) or isinstance(next(iter(query)), str):
-            ids = list(map(self.word_list.require, query))
-            return self._nearest(self.matrix[ids], [[i] for i in ids], k)
+            return self._nearest(self[query], [[word] for word in query], k)
         vectors = np.asarray(query, np.float32)
         if vectors.ndim > 2 or vectors.shape[-1] != self.dim or not np.isfinite(vectors).all():
             raise JaxnlpError(
@@ -172,10 +208,8 @@ class Vectors:
 
         The best comes first, and the three words themselves are left out.
         """
-        ids = list(map(self.word_list.require, (a, b, c)))
-        return self._nearest(
-            np.array([[-1, 1, 1]], np.float32) @ search.unit_rows(self.matrix[ids]), [ids], k
-        )[0]
+        query = np.array([[-1, 1, 1]], np.float32) @ search.unit_rows(self[a, b, c])
+        return self._nearest(query, [[a, b, c]], k)[0]
 
     def odd_one_out(self, words: Iterable[str]) -> str:
         """Returns the word that lies farthest from the mean of three words or more."""
@@ -189,65 +223,57 @@ class Vectors:
     def _scales(self) -> np.ndarray:
         return search.inverse_lengths(self.matrix)
 
-    def _nearest(self, queries: np.ndarray, left_out: list[list[int]], k: int) -> list[Neighbors]:
+    def _nearest(self, queries: np.ndarray, left_out: list[list[str]], k: int) -> list[Neighbors]:
         require_count("k", k)
         if not queries.any(1).all():
             notify(
                 "a query's vector is all zeros, so every cosine is 0 and the order means nothing"
             )
-        found = search.nearest(self.matrix, self._scales, queries, left_out, k)
+        rows = [[self.word_list.find(word) for word in words] for words in left_out]
+        known_rows = [[row for row in each if row is not None] for each in rows]
+        found = search.nearest(self.matrix, self._scales, queries, known_rows, k)
         return [[(self.word_list.words[row], cosine) for row, cosine in each] for each in found]
 
-    def evaluate(self, path: PathLike, *, limit: int = 300_000) -> AnalogyScores | PairScores:
+    def evaluate(
+        self, path: PathLike, *, limit: int = 300_000, unseen: bool = True
+    ) -> AnalogyScores | PairScores:
         """Returns the scores on a file of analogies, or of word pairs with ratings.
 
         Args:
             path: Its lines hold the four words of an analogy, or two words and a rating.
             limit: Only so many of the first words count as known.
+            unseen: Whether a model with subwords is also asked about other words.
         """
         require_count("limit", limit)
-        analogies, pairs = evaluation_sets.read_word_test(path)
-        vocabulary = self.word_list.words[:limit], self.matrix[:limit]
-        scores = (
-            evaluation.score_analogies(*vocabulary, analogies)
-            if analogies
-            else evaluation.score_pairs(*vocabulary, pairs)
-        )
-        if not scores.covered:
-            first = analogies[0].words if analogies else pairs[0][:2]
-            notify(f"{path}: every item has an unknown word; the first is read as {some_of(first)}")
-        return scores
+        matrix = self.matrix if limit >= len(self) else self._rows(np.arange(limit))
+        lookup = self.lookup if unseen and self.ngrams else None
+        return evaluation.evaluate(path, self.word_list.words[:limit], matrix, lookup)
 
     def plot(
-        self, words: Iterable[str] | None = None, path: PathLike | None = None, *, around: int = 0
+        self,
+        words: Iterable[str] | Mapping[str, Iterable[str]] | None = None,
+        path: PathLike | None = None,
+        *,
+        around: int = 0,
+        projection: maps.Projection | None = None,
     ) -> Any:
-        """Draws a labelled map of some words, and returns it as a matplotlib figure.
+        """Draws a map of some words, on which no labels overlap, and returns the matplotlib figure.
 
         Args:
-            words: By default the first 100.
+            words: By default the first 100. A dict of groups' names to their words gives each
+                group a colour.
             path: A .png or .svg file to write it to.
-            around: How many neighbours of each given word to draw too.
+            around: How many neighbours of each word to draw too, in its colour and less bold.
+            projection: "pca" keeps directions, and "tsne" keeps neighbours together. By default
+                PCA for up to 20 words.
         """
-        from jaxnlp.plots.word_map import render, word_map
-
-        require_count("around", around, minimum=0)
-        if words is None:
-            words = self.word_list.words[:100]
-        else:
-            words = as_texts(words, "words")
-            near = self.neighbors(words, around) if around else []
-            words = [*words, *(word for each in near for word, _ in each)]
-        words = list(dict.fromkeys(words))
-        figure = word_map(words, search.unit_rows(self[words]))
-        if path is not None:
-            image = render(figure, Path(path).suffix)
-            with write_bytes(path) as file:
-                file.write(image)
-        return figure
+        words = self.word_list.words[:100] if words is None else words
+        return maps.draw(self, words, path, around, projection)
 
     def save(self, folder: PathLike) -> None:
         """Saves a model folder for `embed.load`, whole or not at all."""
-        storage.save(folder, self.word_list, np.asarray(self.params.vectors, "f4"), self.trained)
+        table = np.asarray(self.params.vectors, np.float32)
+        storage.save(folder, self.word_list, table, self.trained, self.ngrams)
 
     def export(
         self, path: PathLike, *, format: VectorFormat | None = None, space: str | None = None
@@ -261,36 +287,8 @@ class Vectors:
             space: Replaces white space within words, which these formats cannot hold.
         """
         write_vectors(path, self.word_list.words, self.matrix, format, space)
-
-
-def _imported(words: list[str], table: np.ndarray) -> Vectors:
-    """Returns vectors from elsewhere, which ignore letter case if no word has a capital."""
-    joined = "".join(word for word in words if not word.startswith("<"))  # such as <UNK>
-    return Vectors(
-        WordList(words, WordSplitter(lowercase=joined == joined.lower())), Embedding(table)
-    )
-
-
-def load(
-    path: PathLike, *, limit: int | None = None, encoding: str = "utf-8", lenient: bool = False
-) -> Vectors:
-    """Opens saved vectors, or reads another program's, and returns them.
-
-    Args:
-        path: A saved folder, which is mapped into memory, or a word2vec, GloVe or fastText .vec
-            file, compressed or not. A file's format is detected.
-        limit: Read only so many words of a file.
-        encoding: Of a file's words.
-        lenient: Keep a word that is not in that encoding, with U+FFFD for its bad bytes, and skip
-            entries whose word is blank.
-
-    >>> _ = Path("pets.vec").write_text("2 3\\ncat 1 0 0\\ndog 1 1 0\\n")
-    >>> load("pets.vec")
-    <Vectors of 2 words, 3 dimensions>
-    """
-    if not Path(path).is_dir():
-        return _imported(*read_vectors(path, limit, encoding, lenient))
-    if limit is not None:
-        raise JaxnlpError("limit applies to files; a saved folder is mapped, and costs little")
-    word_list, table, trained = storage.load(path)
-    return Vectors(word_list, Embedding(table), trained)
+        if self.ngrams:
+            notify(
+                f"{path} cannot hold subwords, so only its {len(self):,} words have vectors there; "
+                "a saved folder keeps them"
+            )

@@ -5,7 +5,17 @@ returns the gradient of `sum(d_losses * loss(params, batch, key))`, shaped like 
 what `fit` takes as `gradient=`, and `check` as `manual=`.
 """
 
-from jaxnlp.gradients import bag, encoder, logistic, mlp, pairs, pooling, span_head, word2vec
+from jaxnlp.gradients import (
+    bag,
+    encoder,
+    logistic,
+    mlp,
+    pairs,
+    pooling,
+    span_head,
+    subwords,
+    word2vec,
+)
 from jaxnlp.gradients.checking.checker import assert_correct, check
 from jaxnlp.gradients.checking.report import ParameterReport, Report
 
@@ -21,5 +31,6 @@ __all__ = [
     "pairs",
     "pooling",
     "span_head",
+    "subwords",
     "word2vec",
 ]

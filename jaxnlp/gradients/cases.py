@@ -14,6 +14,7 @@ from jaxnlp import gradients
 from jaxnlp.errors import require_choice
 from jaxnlp.gradients.checking.report import Report
 from jaxnlp.gradients.sentence_cases import pair_cases, pooling_cases
+from jaxnlp.gradients.subword_cases import subword_cases
 from jaxnlp.models import bag, embedding, encoder, logistic, mlp, span_head, word2vec
 from jaxnlp.models.sparse import CompactRows, SparseRows
 from jaxnlp.trees import PyTree
@@ -154,6 +155,7 @@ CASES: dict[str, Callable[[np.random.Generator], Iterator[Case]]] = {
     "mlp": _mlp,
     "bag": _bag,
     "embedding": _embedding,
+    "subwords": lambda rng: (Case(*fields) for fields in subword_cases(rng)),
     "span-head": _span_head,
     "encoder-layer": _encoder_layer,
     "pooling": lambda rng: (Case(*fields) for fields in pooling_cases(rng)),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from jaxnlp import cli, embed
-from tests.embed.corpora import topic_lines
+from tests.embed.corpora import stem_lines, topic_lines
 
 
 @pytest.mark.slow
@@ -50,6 +50,29 @@ def test_every_command_from_corpus_to_export(jaxnlp):
         stdin="a1 new " * 500,
     )
     assert embed.load("v").words == (*vectors.words, "new")
+
+
+@pytest.mark.slow
+def test_the_commands_take_unseen_words_and_phrases(jaxnlp):
+    lines = [f"{line} New York" if i % 300 == 0 else line for i, line in enumerate(stem_lines())]
+    train = "embed train - --out v --dim 16 --subwords --phrase-threshold 5"
+    jaxnlp(*train.split(), stdin="\n".join(lines))
+    found = jaxnlp("embed", "neighbors", "v", "walkest", "-k", 1)
+    assert (found.out[:4], "spelling alone: 'walkest'" in found.err) == ("walk", True)
+    assert not jaxnlp("embed", "similarity", "v", "New York", "walked").err
+
+    Path("pairs.csv").write_text("walkest,walked,9\nwalked,paints,1\nwalked,new_york,5\n")
+    for flags, covered in [([], 3), (["--no-unseen"], 2)]:
+        scores = jaxnlp("embed", "evaluate", "v", "pairs.csv", "--json", *flags).out
+        assert json.loads(scores)["covered"] == covered
+    plot = ["embed", "plot", "v", "--out", "map.svg", "--group"]
+    jaxnlp(*plot, "feet=walkest,walks", "--group", "places=new york")
+    assert all(f">{text}<" in Path("map.svg").read_text() for text in ("feet", "new york"))
+    assert "fruit=apple" in jaxnlp(*plot, "feet", status=1).err
+
+    assert "--space _" in jaxnlp("embed", "export", "v", "v.vec", status=1).err
+    assert "cannot hold subwords" in jaxnlp("embed", "export", "v", "v.vec", "--space", "_").err
+    assert embed.load("v.vec")["new_york"].tolist() == embed.load("v")["new york"].tolist()
 
 
 @pytest.mark.parametrize(

@@ -14,3 +14,12 @@ def assert_topics_are_apart(vectors, topics=TOPICS):
     for topic in topics:
         for word in topic:
             assert {near for near, _ in vectors.neighbors(word, len(topic) - 1)} <= set(topic), word
+
+
+STEMS = ["walk", "paint", "cañón", "собак"]
+FORMS = [[stem + ending for ending in ("s", "ed", "ing", "er", "ers", "able")] for stem in STEMS]
+
+
+def stem_lines(count=3000):
+    """Each line holds forms of one stem."""
+    return topic_lines(count, FORMS)

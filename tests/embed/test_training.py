@@ -13,12 +13,13 @@ import optax
 import pytest
 
 from jaxnlp import embed
-from jaxnlp.embed import blocks, training
-from jaxnlp.embed.corpus import LINE_END, EncodedCorpus, encode
+from jaxnlp.embed import blocks, methods
+from jaxnlp.embed.corpus import EncodedCorpus, encode
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning
 from jaxnlp.files import TableOptions
 from jaxnlp.files.documents import corpus as corpus_files
 from jaxnlp.models import embedding, word2vec
+from jaxnlp.text.word_numbers import LINE_END
 from jaxnlp.text.words import WordSplitter
 from jaxnlp.training import Checkpoints
 from tests.embed.corpora import TOPICS, assert_topics_are_apart, topic_lines
@@ -110,11 +111,15 @@ def test_windows_never_cross_a_line_and_subsampling_follows_its_formula(encoded,
     monkeypatch.setattr(blocks, "STRETCHES_IN_BUFFER", 60)
     corpus = encoded([f"left{i % 50} right{i % 50}" if i % 2 else "the the" for i in range(20_000)])
     source = blocks.CorpusBlocks(corpus, np.arange(len(corpus.words)) - 1, 0.01, (8, 16))
-    ids, lines, noise = source.read(0, 0, 0, len(source)).batch
+    epoch = source.read(0, 0, 0, len(source))
+    ids, lines, noise = epoch.batch
     words, same_line = np.array(corpus.words[1:])[ids], lines[..., 1:] == lines[..., :-1]
+    same_line &= epoch.weights[..., 1:] > 0
     pairs = set(zip(words[..., :-1][same_line], words[..., 1:][same_line], strict=True))
     assert pairs == {("the", "the"), *((f"left{i}", f"right{i}") for i in range(1, 50, 2))}
-    assert np.sum(words == "the") == pytest.approx(20_000 * (0.02**0.5 + 0.02), rel=0.06)
+    kept = 20_000 * (0.02**0.5 + 0.02)
+    assert words.size == pytest.approx(kept + 20_000, rel=0.06)
+    assert np.mean(words == "the") == pytest.approx(kept / (kept + 20_000), rel=0.05)
     wanted = 20_000**0.75 / (20_000**0.75 + 50 * 400**0.75)
     assert noise[words == "the"].sum() / noise.sum() == pytest.approx(wanted, rel=0.06)
     np.testing.assert_array_equal(source.read(0, 0, 15, 40).batch.ids, ids[15:40])
@@ -182,6 +187,18 @@ def test_devices_change_no_vector():
     np.testing.assert_allclose(run(mesh=mesh_of(3)).matrix, run().matrix, atol=1e-4)
 
 
+@pytest.mark.parametrize(("microbatches", "devices"), [(1, 1), (2, 2), (8, 4)])
+@pytest.mark.slow
+def test_by_default_no_microbatch_is_split_over_devices(microbatches, devices):
+    class Watch:
+        def on_state(self, state):
+            self.devices = len(state.params.words.vectors.devices())
+
+    with jax.default_device(None):
+        train(topic_lines(50), epochs=1, microbatches=microbatches, callbacks=[watch := Watch()])
+    assert watch.devices == devices
+
+
 @pytest.mark.parametrize("imported", [False, True])
 @pytest.mark.slow
 def test_training_goes_on_from_saved_vectors_and_adds_new_words(imported, tmp_path):
@@ -224,7 +241,7 @@ def test_the_advice_for_a_corpus_without_pairs_works(corpus, options, advice):
 @pytest.mark.slow
 def test_training_starts_from_the_models_own_init(method):
     vectors = train(topic_lines(50), method=method, seed=5, epochs=1, optimizer=optax.sgd(0))
-    config, spread = embedding.Config(len(vectors), 16), training.METHODS[method].spread
+    config, spread = embedding.Config(len(vectors), 16), methods.METHODS[method].spread
     first = jax.jit(partial(word2vec.init, config=config, spread=spread))(jax.random.key(5))
     np.testing.assert_array_equal(vectors.params.vectors, first.words.vectors)
 

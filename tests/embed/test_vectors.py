@@ -1,5 +1,4 @@
 import unicodedata
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ from scipy import stats
 
 from jaxnlp import embed
 from jaxnlp.embed import evaluation
-from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning, ModelError
+from jaxnlp.errors import FileError, JaxnlpWarning, ModelError
 from jaxnlp.models import embedding
 
 WORDS = ["hombre", "mujer", "rey", "reina", "árbol", "nada"]
@@ -170,19 +169,6 @@ def test_saved_vectors_are_mapped_and_can_replace_their_own_folder(tmp_path):
     (tmp_path / "v/vocabulary.json").write_text("[]")
     with pytest.raises(ModelError, match="damaged"):
         embed.load(tmp_path / "v")
-
-
-def test_the_map_keeps_words_as_text_and_like_words_close(tmp_path):
-    words = ["<b>&", r"$\frac$", "北京", "x\x1b"]
-    vectors = embed.Vectors.from_arrays(words, [[1, 0, 0], [1, 0.1, 0], [0, 0, 1], [0, 1, 0]])
-    points = vectors.plot(words, tmp_path / "map.svg").axes[0].collections[0].get_offsets()
-    texts = [element.text for element in ElementTree.parse(tmp_path / "map.svg").iter()]
-    assert set(words[:3]) < set(texts)
-    assert np.linalg.norm(points[0] - points[1]) < 0.1 * np.linalg.norm(points[0] - points[2])
-    VECTORS.plot(path=tmp_path / "map.PNG")
-    assert (tmp_path / "map.PNG").read_bytes().startswith(b"\x89PNG")
-    with pytest.raises(JaxnlpError, match=r"\.png, \.svg"):
-        VECTORS.plot(path=tmp_path / "map.doc")
 
 
 def test_a_query_that_would_lose_characters_is_an_error():

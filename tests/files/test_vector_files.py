@@ -118,7 +118,7 @@ ONES = np.ones((3, 2), "f4")
         (binary([b"a", b"caf\xc3", b"c"], ONES), "entry 2: the word b'caf.xc3'.*lenient"),
         (binary([b"a", b"new york", b"c"], ONES), "entry 3: this entry is out of step"),
         (b"\x80\x04\x95", "pickle.*gensim"),
-        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "fastText model; load its .vec"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "cut short"),
     ],
     ids=lambda value: str(value)[:20],
 )

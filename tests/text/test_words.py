@@ -1,10 +1,11 @@
 import random
 import re
-from itertools import pairwise
 
 import pytest
 
-from jaxnlp.text.words import WordNumbers, WordSplitter
+from jaxnlp.text import word_numbers
+from jaxnlp.text.word_numbers import WordNumbers
+from jaxnlp.text.words import WordSplitter
 
 
 @pytest.mark.parametrize("tokenized", [False, True])
@@ -19,9 +20,9 @@ def test_a_word_keeps_its_number_as_the_vocabulary_grows(tokenized):
         lines = [
             "".join(rng.choices("aabÑ_7中'+# ,  ", k=rng.randrange(4 * size + 1))) for _ in range(3)
         ]
-        ids, offsets = numbers.of_lines(lines)
+        ids = numbers.of_text("\n".join(lines))
         words = numbers.words
-        found = [[words[i] for i in ids[a:b]] for a, b in pairwise(offsets)]
+        found = [line.split() for line in " ".join(words[i] or "\n" for i in ids).split("\n")]
         assert found == [re.findall(pattern, line.lower()) for line in lines]
     assert len(set(words)) == len(words) > 100
 
@@ -45,4 +46,26 @@ def test_marks_within_a_word_are_kept_unless_the_splitter_cuts_at_them(text, who
 def test_both_apostrophes_give_one_word_one_number():
     numbers = WordNumbers(WordSplitter())
     for _ in range(3):  # at first the word is new, and later indexed
-        assert numbers.of_lines(["don’t don't"])[0].tolist() == [1, 1]
+        assert numbers.of_text("don’t don't").tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("cache_bits", [3, 19])
+def test_numbered_text_has_the_splitters_words_whatever_is_cached(cache_bits, cases, monkeypatch):
+    monkeypatch.setattr(word_numbers, "CACHE_BITS", cache_bits)
+    long = "x" * word_numbers.LONGEST_FIELD
+    parts = [*"aAbÉ中—¿’'+#_=., \t\0\x1f\xa0\u0301\u0338\ud800", " ", " ", "abcdefgh", long]
+    for seed in cases(8):
+        rng, splitter = random.Random(seed), WordSplitter(*(bool(seed >> i & 1) for i in range(3)))
+        numbers = WordNumbers(splitter)
+        for _ in range(8):
+            lines = ["".join(rng.choices(parts, k=rng.randrange(40))) for _ in range(6)]
+            ids, words = numbers.of_text("\n".join([*lines, ""])), numbers.words
+            expected = [word for line in splitter.split(lines).as_lists() for word in (*line, "")]
+            assert [words[i] for i in ids] == expected
+
+
+def test_long_words_that_differ_only_at_their_ends_stay_apart():
+    numbers = WordNumbers(WordSplitter())
+    for length in (7, 8, 15, 16, 47, 48, 200):
+        first, second = (numbers.of_text("x" * length + end)[0] for end in "ab")
+        assert first != second

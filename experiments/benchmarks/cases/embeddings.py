@@ -1,4 +1,4 @@
-"""word2vec, vector queries and vector files."""
+"""word2vec, subwords, phrases, vector queries and vector files."""
 
 import gzip
 from collections.abc import Iterator
@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import spanish_analogies
 from harness import data_path
 from measuring import Case, Side, side
 
 from jaxnlp import embed
+from jaxnlp.embed import evaluation
+from jaxnlp.files.vectors.evaluation_sets import read_word_test
 
 ENGLISH_TESTS = "questions-words.txt", "wordsim353.tsv", "simlex999.txt"
 SPANISH_TESTS = "es_wordsim353.tsv", "es_simlex999.tsv"
@@ -23,8 +26,28 @@ def _text(name: str) -> str:
 
 def _scores(tests: tuple[str, ...], path: str) -> list[float]:
     vectors = embed.load(path)
-    found = (vectors.evaluate(data_path(f"embed/eval/{test}")) for test in tests)
-    return [s.accuracy if isinstance(s, embed.AnalogyScores) else s.spearman for s in found]
+    return [_figure(vectors.evaluate(data_path(f"embed/eval/{test}"))) for test in tests]
+
+
+def _figure(scores: embed.AnalogyScores | embed.PairScores) -> float:
+    return scores.accuracy if isinstance(scores, embed.AnalogyScores) else scores.spearman
+
+
+def _scores_with_unseen_words(tests: list[Path], asked: list[str], path: str) -> list[float]:
+    stored = np.load(path)
+    vector_of = dict(zip(asked, stored["asked"], strict=True))
+
+    def lookup(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        return np.array([vector_of[word.lower()] for word in words]), np.ones(len(words), bool)
+
+    vocabulary = stored["words"].tolist(), stored["matrix"]
+    return [_figure(evaluation.evaluate(test, *vocabulary, lookup)) for test in tests]
+
+
+def _words_of(test: Path) -> set[str]:
+    analogies, pairs = read_word_test(test)
+    items = [question.words for question in analogies] or [pair[:2] for pair in pairs]
+    return {word.lower() for item in items for word in item}
 
 
 def _pair(job: str, *arguments: Any) -> tuple[Side, list[Side]]:
@@ -54,6 +77,55 @@ def word2vec(folder: Path) -> Iterator[Case]:
                 is_charted = is_usual and bool(suffix)
                 score = partial(_scores, tests)
                 yield Case(job, name, ours, [peer], command, score, is_charted=is_charted)
+
+
+def subwords(
+    folder: Path, languages: tuple[str, ...] = ("es", "en"), methods: tuple[str, ...] = (*METHODS,)
+) -> Iterator[Case]:
+    """Every side makes 3 epochs with fastText's other defaults. The English is 2M words."""
+    (folder / "es_analogies.txt").write_text(spanish_analogies.text(), "utf-8")
+    english = _text("en_wikipedia")
+    corpora = {
+        "es": ("Spanish novels, 2.4M words", _text("es_novels"), SPANISH_TESTS),
+        "en": (
+            "Wikipedia, 2M words",
+            english[: english.index("\n", len(english) // 4)],
+            ENGLISH_TESTS,
+        ),
+    }
+    for language in languages:
+        name, text, test_names = corpora[language]
+        tests = [data_path(f"embed/eval/{test}") for test in test_names]
+        if language == "es":
+            tests.insert(0, folder / "es_analogies.txt")
+        (place := folder / language).mkdir()
+        (corpus := place / "corpus.txt").write_text(text, "utf-8")
+        asked = sorted(set().union(*map(_words_of, tests)))
+        (place / "asked.txt").write_text("\n".join(asked), "utf-8")
+        for method in methods:
+            ours, *peers = (
+                side(
+                    each,
+                    f"embeddings.{each.lower()}_subwords",
+                    method,
+                    corpus,
+                    place / f"{each}-{method}.npz",
+                )
+                for each in ("jaxnlp", "gensim", "fastText")
+            )
+            score = partial(_scores_with_unseen_words, tests, asked)
+            for peer in peers:
+                yield Case(f"{METHODS[method]}, subwords", name, ours, [peer], score=score)
+
+
+def phrases(folder: Path) -> Iterator[Case]:
+    """The score is the corpus's length once its phrases are joined, in millions of words."""
+    for name, file in [
+        ("Spanish novels, 2.4M words", "es_novels"),
+        ("Wikipedia, 8M words", "en_wikipedia"),
+    ]:
+        (corpus := folder / f"{file}.txt").write_text(_text(file), "utf-8")
+        yield Case("Phrases", name, *_pair("phrases", corpus), score=lambda words: [words / 1e6])
 
 
 def vectors(folder: Path) -> Iterator[Case]:

@@ -1,6 +1,9 @@
-"""word2vec, and what is done with its vectors. Every file of vectors is in word2vec's formats."""
+"""word2vec, subwords and phrases, and what is done with word vectors."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from sides import CORES, Work
@@ -25,6 +28,66 @@ def gensim_train(recipe: str, corpus: str, out: str) -> Work:
 
     train = partial(Word2Vec, corpus_file=corpus, workers=CORES, **GENSIM[recipe])
     return Work(train, lambda model: model.wv.save_word2vec_format(out, binary=True), lambda _: out)
+
+
+def _subword_vectors(words: list[str], vector_of: Callable[[str], Any], out: str) -> str:
+    """Stores the vectors of a vocabulary and of the tests' words, to be scored all alike."""
+    import numpy as np
+
+    asked = Path(out).with_name("asked.txt").read_text("utf-8").split("\n")
+    rows = {"matrix": list(map(vector_of, words)), "asked": list(map(vector_of, asked))}
+    np.savez(out, words=words, **rows)
+    return out
+
+
+def jaxnlp_subwords(method: str, corpus: str, out: str) -> Work:
+    from jaxnlp import embed
+
+    def output(vectors: Any) -> str:
+        return _subword_vectors(list(vectors), lambda word: vectors.lookup([word])[0][0], out)
+
+    train = partial(embed.train, corpus, method=method, subwords=True, epochs=3, sample=1e-4)
+    return Work(train, output=output)
+
+
+def gensim_subwords(method: str, corpus: str, out: str) -> Work:
+    from gensim.models import FastText
+
+    settings = {"sg": int(method == "skipgram"), "epochs": 3, "sample": 1e-4, "alpha": 0.05}
+    train = partial(FastText, corpus_file=corpus, workers=CORES, **settings)
+    return Work(train, output=lambda m: _subword_vectors(m.wv.index_to_key, m.wv.get_vector, out))
+
+
+def fasttext_subwords(method: str, corpus: str, out: str) -> Work:
+    from fasttext import train_unsupervised
+
+    train = partial(train_unsupervised, corpus, model=method, epoch=3, thread=CORES, verbose=0)
+    return Work(train, output=lambda m: _subword_vectors(m.words, m.get_word_vector, out))
+
+
+def jaxnlp_phrases(corpus: str) -> Work:
+    """What `phrases=True` does: reads the corpus, finds its phrases and joins them."""
+    from jaxnlp.embed.corpus import encode
+    from jaxnlp.embed.phrases import join_phrases, scored_pairs
+    from jaxnlp.files import TableOptions
+    from jaxnlp.text.phrases import Phrases
+    from jaxnlp.text.words import WordSplitter
+
+    def run() -> int:
+        with TemporaryFile() as first, TemporaryFile() as second:
+            encoded = encode(corpus, WordSplitter(), TableOptions(), first)
+            pairs = list(scored_pairs(encoded, Phrases()))
+            return int(join_phrases(encoded, pairs, second).counts[1:].sum())
+
+    return Work(run, output=lambda words: words)
+
+
+def gensim_phrases(corpus: str) -> Work:
+    from gensim.models.phrases import Phrases
+    from gensim.models.word2vec import LineSentence
+
+    lines = LineSentence(corpus)
+    return Work(lambda: sum(map(len, Phrases(lines).freeze()[lines])), output=lambda words: words)
 
 
 def jaxnlp_load(path: str) -> Work:

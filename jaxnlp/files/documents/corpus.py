@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from io import StringIO
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from jaxnlp.errors import FileError
 from jaxnlp.files.streams import InputFile, PathLike, files_under, input_file
@@ -18,17 +18,11 @@ _LINE_END = re.compile("\r\n?")
 _UP_TO_LAST_BREAK = re.compile(r".*[\s。，、]", re.DOTALL)
 
 
-class Piece(NamedTuple):
-    """Some lines of a corpus. If it `is_open`, the last line goes on in the next piece."""
+def read_pieces(path: PathLike, options: TableOptions) -> Iterator[str]:
+    """Yields the text of a file, of every file under a folder, or of `-`, a piece at a time.
 
-    lines: list[str]
-    is_open: bool
-
-
-def read_pieces(path: PathLike, options: TableOptions) -> Iterator[Piece]:
-    """Yields the text of a file, of every file under a folder, or of `-`. No word is cut.
-
-    A file may be compressed. Of a table, only the column of texts is read, each on its own line.
+    A piece may end within a line, but not within a word. Every line ends in LF. A file may be
+    compressed. Of a table, only the column of texts is read, each on its own line.
     """
     with input_file(path, options.encoding) as source:
         for file in files_under(source):
@@ -49,7 +43,7 @@ def _holds_table(file: InputFile, options: TableOptions) -> bool:
     return replace(options, encoding=None) != TableOptions() or is_table(file)
 
 
-def _pieces(stream: TextIO) -> Iterator[Piece]:
+def _pieces(stream: TextIO) -> Iterator[str]:
     rest = ""
     while new := stream.read(PIECE):
         text = rest + new
@@ -58,6 +52,5 @@ def _pieces(stream: TextIO) -> Iterator[Piece]:
         else:  # wait for the end of the word, unless there seems to be none
             cut = len(text) if len(text) > PIECE else 0
         text, rest = text[:cut], text[cut:]
-        lines = (_LINE_END.sub("\n", text) if "\r" in text else text).split("\n")
-        yield Piece(lines, is_open=True)
-    yield Piece([rest], is_open=False)
+        yield _LINE_END.sub("\n", text) if "\r" in text else text
+    yield rest + "\n"

@@ -7,14 +7,14 @@ never trusted.
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
-from jaxnlp.errors import FileError, notify, option, require_count, some_of
-from jaxnlp.files.streams import PathLike, input_file
+from jaxnlp.errors import FileError, notify, option, some_of
+from jaxnlp.files.streams import InputFile
 
 MOST_WORDS, LARGEST_DIM, LONGEST_WORD = 100_000_000, 100_000, 100_000
 
@@ -23,7 +23,6 @@ _HEADER = re.compile(rb"\s*(\d{1,30})[ \t]+(\d{1,30})[ \t]*\r?\n")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 # What people have in place of a file of vectors, by its first bytes.
 _OTHER_FORMATS = {
-    (b"\xba\x16\x4f\x2f",): "a fastText model; load its .vec file",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; save it as UTF-8",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "a Python pickle, which could run code and is never opened. If gensim saved it, convert it "
@@ -39,15 +38,13 @@ _Entries: TypeAlias = tuple[list[bytes], np.ndarray, list[int]]
 
 
 def read_vectors(
-    path: PathLike, limit: int | None = None, encoding: str = "utf-8", lenient: bool = False
+    source: InputFile, limit: int | None, encoding: str, lenient: bool
 ) -> tuple[list[str], np.ndarray]:
     """Reads a file of vectors, and returns its words and their table, [words + 1, dim].
 
-    The table's last row is zeros. The arguments are those of `embed.load`.
+    The table's last row is zeros. The other arguments are those of `embed.load`.
     """
-    if limit is not None:
-        require_count("limit", limit)
-    with input_file(path) as source, source.open_bytes() as stream:
+    with source.open_bytes() as stream:
         layout = _detect(source.head(_BLOCK), source.name)
         stream.read(layout.start)
         words: dict[str, None] = {}
@@ -58,7 +55,8 @@ def read_vectors(
                 raise layout.error(place, f"one more than the {layout.words:,} words in the header")
             count += len(raw_words)
             kept = []
-            for i, word in enumerate(_decode(raw_words, places, layout, encoding, lenient)):
+            decoded = decode_words(raw_words, encoding, lenient, places, layout.error)
+            for i, word in enumerate(decoded):
                 if len(words) == limit:
                     break
                 if not word:
@@ -157,16 +155,20 @@ def _is_utf8(sample: bytes) -> bool:
     return True
 
 
-def _decode(
-    words: list[bytes], places: list[int], layout: _Layout, encoding: str, lenient: bool
+def decode_words(
+    words: list[bytes],
+    encoding: str,
+    lenient: bool,
+    places: Sequence[int],
+    error_at: Callable[[int, str], FileError],
 ) -> list[str]:
-    """Returns the words as text, or names the first that is not in the encoding."""
+    """Returns the words as text, or raises `error_at(place, problem)` for one that is not."""
     try:
         return [word.decode(encoding, "replace" if lenient else "strict") for word in words]
     except LookupError:
         raise FileError(f"{encoding!r} is not a known encoding") from None
     except UnicodeDecodeError as error:
-        raise layout.error(
+        raise error_at(
             places[words.index(error.object)],
             f"the word {error.object!r:.60} is not whole {encoding} text; load or export "
             f"the vectors with their {option('encoding')}, or with {option('lenient', True)} to "
