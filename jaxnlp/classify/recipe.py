@@ -21,7 +21,7 @@ MOST_VECTORS_ADDED = 200_000  # the commonest words of pretrained vectors; the r
 HUGE_TEXT, HUGE_TIMES_MEDIAN = 100_000, 200
 
 # Sentence vectors.
-NGRAM_LENGTH, VECTOR_LENGTH = 0.5, 0.6  # of a row's two parts; longer n-grams would learn by rote
+NGRAM_LENGTH, VECTOR_LENGTH = 0.5, 0.65  # of a row's two parts; longer n-grams would learn by rote
 FEW_EXAMPLES, GOOD_SCORE = 50, 0.9  # with fewer for each label and a lower score, advise an encoder
 MOST_UNTUNED_SHARE = 0.15  # if more texts are held out, the encoder is tuned again, on them all
 
@@ -42,7 +42,7 @@ class Adagrad(NamedTuple):
     bias_share: float = 1.0
 
 
-LOGISTIC = Adagrad(3.5, 0.4, bias_share=0.2)  # for a row's sum of squares, not its mean
+LOGISTIC = Adagrad(4.5, 0.8, bias_share=0.2)  # for a row's sum of squares, not its mean
 MLP = Adagrad(0.1, 0.01, weight_share=0.2, bias_share=0.02)
 SIGMOID_MLP = MLP._replace(rate=0.4)  # a sigmoid has a quarter of the other activations' slope
 BAG = Adagrad(1.0, 1e-4, weight_share=0.1, bias_share=0.05)  # its inputs are small shares

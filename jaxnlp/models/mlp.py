@@ -28,6 +28,9 @@ ACTIVATIONS: dict[str, Callable[[Any], jax.Array]] = {
     "sigmoid": jax.nn.sigmoid,
     "identity": lambda x: x,
 }
+# After a table of zeros all examples look alike, so a ReLU that started below zero would be dead
+# for them all. Every hidden unit starts at this instead.
+_FIRST_OUTPUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,20 @@ def init(key: jax.Array, config: Config) -> MLP:
     gain = 2.0 if config.activation == "relu" else 1.0
     if config.zero_table:
         rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-        later = [logistic.random_layer(rng, *shape, gain) for shape in shapes[1:]]
-        # A ReLU at exactly zero has no slope, so the zero weights need a positive bias.
-        first = logistic.zero_layer(*shapes[0], bias=0.1)
-        return MLP((first, *later), config.activation, config.dropout)
+        layers = [logistic.zero_layer(*shapes[0], bias=_FIRST_OUTPUT)]
+        layers += [logistic.random_layer(rng, *shape, gain) for shape in shapes[1:]]
+        layers[1:-1] = map(_with_every_unit_active, layers[1:-1])
+        return MLP(tuple(layers), config.activation, config.dropout)
     layers = [
         Linear(jax.random.normal(layer_key, shape) * (gain / shape[0]) ** 0.5, jnp.zeros(shape[1]))
         for layer_key, shape in zip(jax.random.split(key, len(shapes)), shapes, strict=True)
     ]
     return MLP(tuple(layers), config.activation, config.dropout)
+
+
+def _with_every_unit_active(layer: Linear) -> Linear:
+    """Returns the layer with biases that turn inputs of `_FIRST_OUTPUT` into the same outputs."""
+    return layer.replace(bias=jax.device_put(_FIRST_OUTPUT * (1 - np.asarray(layer.weight).sum(0))))
 
 
 def apply(params: MLP, inputs: Inputs, key: jax.Array | None = None) -> jax.Array:

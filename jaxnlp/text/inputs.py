@@ -14,7 +14,7 @@ SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 15, 400_000
 
 
 def require_sequence(items: object, name: str, dimensions: Sequence[int] = (1,)) -> None:
-    """Refuses what iterates in no set order, or over something other than its rows."""
+    """Raises an error for a set, a dict, a whole table or anything else that is no plain column."""
     is_wrong_kind = isinstance(items, Mapping | Set) or hasattr(items, "columns")
     if (
         is_wrong_kind
@@ -27,7 +27,7 @@ def require_sequence(items: object, name: str, dimensions: Sequence[int] = (1,))
 
 
 def as_list(items: Iterable[Any], name: str) -> list[Any]:
-    """Any ordered one-dimensional collection as a list; a bare string is one item."""
+    """Returns an ordered one-dimensional collection as a list; a bare string is one item."""
     if isinstance(items, str):
         return [items]
     require_sequence(items, name)
@@ -35,6 +35,7 @@ def as_list(items: Iterable[Any], name: str) -> list[Any]:
 
 
 def as_texts(texts: Iterable[str] | str, name: str = "texts") -> list[str]:
+    """Returns the texts as a list, after checking that each is a string."""
     texts = as_list(texts, name)
     if not all(issubclass(kind, str) for kind in set(map(type, texts))):
         place, value = next(pair for pair in enumerate(texts) if not isinstance(pair[1], str))
@@ -43,7 +44,7 @@ def as_texts(texts: Iterable[str] | str, name: str = "texts") -> list[str]:
 
 
 def split_into_chunks(texts: Sequence[str]) -> list[Sequence[str]]:
-    """Runs of whole texts, about equal in length."""
+    """Returns the texts in consecutive chunks with about equally many characters."""
     if len(texts) <= 1:
         return [texts]
     ends = np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)

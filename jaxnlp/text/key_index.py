@@ -30,10 +30,11 @@ class KeyIndex:
         )
 
     def has_repeats(self) -> bool:
+        """Returns whether any key was given twice."""
         return bool((self._keys[1:] == self._keys[:-1]).any())
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """The place of each key, or `MISSING`."""
+        """Returns the place of each key, or `MISSING`."""
         shape, keys = keys.shape, keys.ravel()
         places = self._first_of_bucket.take((keys >> self._shift).view(np.int64), mode="wrap")
         found = self._keys.take(places, mode="wrap")

@@ -26,7 +26,7 @@ class Units:
     has_start_marks: bool = False
 
     def ngram_keys(self, smallest: int, largest: int) -> np.ndarray:
-        """[sizes, units]: the key of the n-gram of each size that begins at each unit."""
+        """Returns the key of the n-gram of each size that begins at each unit, [sizes, units]."""
         keys = np.empty((largest - smallest + 1, len(self.values)), np.uint64)
         lengths, stops = np.diff(self.offsets), self.offsets[1:]
         overruns = []
@@ -42,7 +42,7 @@ class Units:
         return keys
 
     def whole_text_keys(self) -> np.ndarray:
-        """[texts]: the key of each text, taken as one n-gram."""
+        """Returns the key of each text, taken as one n-gram, [texts]."""
         lengths = np.diff(self.offsets)
         keys = np.full(len(lengths), NO_KEY, np.uint64)
         for size, growing in enumerate(_growing_keys(self.values, lengths.max(initial=0)), start=1):
@@ -97,6 +97,7 @@ class Words(_Sizes):
         require_count("min_length", self.min_length)
 
     def units(self, texts: Sequence[str]) -> Units:
+        """Returns the texts as one run of words."""
         tokens = tokenize(
             texts,
             punctuation=self.punctuation,
@@ -107,6 +108,7 @@ class Words(_Sizes):
         return Units(tokens.hashes, tokens.offsets, tokens.spell, self.mark_start)
 
     def keys_of_names(self, names: Sequence[str]) -> np.ndarray:
+        """Returns the keys of n-grams that are given as strings."""
         tokens = tokenize(names)
         return Units(tokens.hashes, tokens.offsets, tokens.spell).whole_text_keys()
 
@@ -123,6 +125,7 @@ class Characters(_Sizes):
     largest: int = 3
 
     def units(self, texts: Sequence[str]) -> Units:
+        """Returns the texts as one run of characters."""
         characters, edges = unicode.code_points(texts)
         is_kept = unicode.roles_of(characters) != unicode.SPACE
         characters = np.where(is_kept, characters, ord(" "))
@@ -136,6 +139,7 @@ class Characters(_Sizes):
         return _character_units(characters[is_kept], offsets)
 
     def keys_of_names(self, names: Sequence[str]) -> np.ndarray:
+        """Returns the keys of n-grams that are given as strings."""
         characters, edges = unicode.code_points(names)
         offsets = edges - np.arange(len(edges))
         return _character_units(np.delete(characters, edges), offsets).whole_text_keys()

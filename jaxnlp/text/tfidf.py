@@ -19,7 +19,7 @@ from jaxnlp.errors import JaxnlpError, require_count, require_number
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
-from jaxnlp.text.label_weights import kind_weights, label_weights
+from jaxnlp.text.label_weights import label_weights
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.unicode import normalize
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
@@ -278,13 +278,8 @@ def _learn_vocabularies(
     if config.by_label:
         values, columns, starts = _concatenate(counts)
         occurs = Rows(np.sign(values, out=values), columns, starts[:: len(sizes)])
-        weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets)
-        weights *= np.concatenate(
-            [
-                kind_weights(kind, each.sizes())
-                for kind, each in zip(config.ngrams, candidates, strict=True)
-            ]
-        )
+        is_word = np.concatenate([each.is_single_word() for each in candidates])
+        weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets, is_word)
         priority = companions + frequencies / len(texts)  # the commoner wins a tie
         del values, columns, occurs
     elif config.shares:

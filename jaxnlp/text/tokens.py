@@ -18,6 +18,8 @@ _PUNCTUATION = b".,;:'\"`()[]{}<>-/\\|*=^~"
 
 @dataclass(frozen=True)
 class Tokens:
+    """The tokens of several texts, as places in one array of characters."""
+
     characters: np.ndarray  # the texts' code points
     starts: np.ndarray  # [tokens] into characters
     lengths: np.ndarray  # [tokens]
@@ -25,7 +27,7 @@ class Tokens:
     offsets: np.ndarray  # [texts + 1] text i has the tokens from offsets[i] to offsets[i + 1]
 
     def spell(self, first: np.ndarray, counts: np.ndarray) -> str:
-        """A line for each run of tokens, which are spaced unless their script is not."""
+        """Returns a line of text for each run of `counts` tokens from `first` on."""
         tokens = ranges(first, counts)
         starts, lengths = self.starts[tokens], self.lengths[tokens] + 1
         spelling = self.characters.take(ranges(starts, lengths), mode="clip")
@@ -45,7 +47,7 @@ def tokenize(
     mark_start: bool = False,
     joins: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Tokens:
-    """Words, numbers, symbols, and single characters of the scripts that have no spaces."""
+    """Returns the texts' words, numbers and symbols. In a script without spaces, characters."""
     characters, edges = unicode.code_points(texts)
     roles = unicode.roles_of(characters)
     if joins:  # from the characters and their roles, it finds the marks that lie within words
@@ -69,7 +71,7 @@ def tokenize(
 
 
 def split_unspaced(text: str) -> list[str]:
-    """One short text's tokens, as strings."""
+    """Returns one short text's tokens as strings."""
     tokens = tokenize([text])
     count = len(tokens.starts)
     return tokens.spell(np.arange(count), np.ones(count, np.intp)).split()
@@ -77,7 +79,7 @@ def split_unspaced(text: str) -> list[str]:
 
 @cache
 def _kept_roles(punctuation: bool, symbols: bool) -> bytes:
-    """A table that turns the roles of unwanted characters into spaces."""
+    """Returns a table that turns the roles of unwanted characters into spaces."""
 
     def is_kept(role: int) -> bool:
         is_word = role in (unicode.LETTER, unicode.UNSPACED)
@@ -87,7 +89,7 @@ def _kept_roles(punctuation: bool, symbols: bool) -> bytes:
 
 
 def _hash_spans(characters: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """sum(character[start + i] * BASE ** i), as a difference of two running sums."""
+    """Returns sum(character[start + i] * BASE ** i), as a difference of two running sums."""
     size = len(characters)
     powers, inverse_powers = _usual_powers() if size <= _BLOCK else _powers(size)
     sums = np.zeros(size + 1, np.uint64)

@@ -27,13 +27,13 @@ _roles = np.full(sys.maxunicode + 1, _NOT_YET_KNOWN, np.uint8)
 
 
 def normalize(texts: Iterable[str], lowercase: bool) -> list[str]:
-    """Composes accents (NFC), so that text that looks the same is the same. None is stripped."""
+    """Returns the texts with accents composed (NFC), so that what looks the same is the same."""
     compose = partial(unicodedata.normalize, "NFC")
     return list(map(compose, map(str.lower, texts) if lowercase else texts))
 
 
 def code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """All the texts as one array, with a space before each and after the last.
+    """Joins the texts as one array, with a space before each and after the last.
 
     Returns:
         The code points, and the places of those spaces, [texts + 1].
@@ -45,11 +45,12 @@ def code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def to_string(characters: np.ndarray) -> str:
+    """Returns the string of these code points."""
     return characters.astype("<u4", copy=False).tobytes().decode("utf-32-le")
 
 
 def roles_of(characters: np.ndarray) -> np.ndarray:
-    """Each character's role. The table fills as characters are met; all of it takes a second."""
+    """Returns each character's role. The table fills as they are met, as all of it is slow."""
     roles = _roles.take(characters)
     is_new = roles == _NOT_YET_KNOWN
     if is_new.any():
@@ -60,14 +61,14 @@ def roles_of(characters: np.ndarray) -> np.ndarray:
 
 
 def unspaced_shares(texts: Sequence[str]) -> tuple[float, float]:
-    """About how much of the texts is in scripts without spaces, and how much in Han or kana."""
+    """Returns a sample's share of characters in scripts without spaces, and in Han or kana."""
     sample, _ = code_points([text[:500] for text in texts[:: len(texts) // 200 + 1]])
     is_unspaced = roles_of(sample) == UNSPACED
     return float(is_unspaced.mean()), float(np.mean(is_unspaced & (sample >= 0x3000)))
 
 
 def looks_segmented(text: str) -> bool:
-    """Whether someone has already put spaces between the words of a script that has none."""
+    """Returns whether a text in a script without spaces has had them put between its words."""
     roles = roles_of(code_points([text])[0])
     is_unspaced = roles == UNSPACED
     gaps = np.sum(is_unspaced[:-2] & (roles[1:-1] == SPACE) & is_unspaced[2:])
@@ -75,7 +76,7 @@ def looks_segmented(text: str) -> bool:
 
 
 def is_inside_word(before: str, after: str) -> bool:
-    """Whether two neighbouring characters are parts of one number, or one word of an alphabet."""
+    """Returns whether two neighbouring characters belong to one number or alphabetic word."""
     if before.isdecimal() and after.isdecimal():
         return True
     # Korean is left out too: its words carry particles that are no part of a name.

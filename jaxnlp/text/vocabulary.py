@@ -9,7 +9,7 @@ import numpy as np
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.key_index import KeyIndex
-from jaxnlp.text.ngrams import NO_KEY, Ngrams, Units
+from jaxnlp.text.ngrams import NO_KEY, Ngrams, Units, Words
 from jaxnlp.threads import in_threads
 
 
@@ -83,13 +83,14 @@ class Candidates:
         self._examples.put(places, np.arange(*self._chunk_starts[chunk : chunk + 2]), mode="clip")
         return places
 
-    def sizes(self) -> np.ndarray:
-        """Returns each candidate's number of words or characters, once `find` has seen them all."""
-        count = self._ngrams.largest - self._ngrams.smallest + 1
-        # A chunk's keys are [sizes, units], so each size takes an equal part of them.
-        edges = np.linspace(self._chunk_starts[:-1], self._chunk_starts[1:], count, False, axis=1)
-        part = edges.ravel().searchsorted(self._examples[:-1], "right") - 1
-        return np.asarray(part % count + self._ngrams.smallest)
+    def is_single_word(self) -> np.ndarray:
+        """Returns which candidates are single words, once `find` has seen every chunk."""
+        if not (isinstance(self._ngrams, Words) and self._ngrams.smallest == 1):
+            return np.zeros(len(self.keys), bool)
+        # A chunk's keys are [sizes, units], so the single words are their first row.
+        starts, examples = self._chunk_starts, self._examples[:-1]
+        first_row_ends = starts[:-1] + np.diff(starts) // self._ngrams.largest
+        return np.asarray(examples < first_row_ends[starts.searchsorted(examples, "right") - 1])
 
     def select(self, kept: np.ndarray) -> Vocabulary:
         """Returns the vocabulary of the candidates at `kept`, once `find` has seen every chunk."""

@@ -169,11 +169,11 @@ def _describe(architecture: Architecture, featurizer: Any, split: Split) -> dict
         "the recipe": recipe.VERSION,
         "the model": str(architecture),
         "the label set": examples.label_set.names,
-        "the vocabulary": fingerprint(ngrams.names) if is_tfidf else type(ngrams).__name__,
-        "the encoder's checksum": checksum(featurizer.encoder.model) if has_encoder else None,
         "the checksum of the examples": [
             fingerprint(examples.texts),
             checksum((examples.labels, examples.weights)),
         ],
+        "the vocabulary": fingerprint(ngrams.names) if is_tfidf else type(ngrams).__name__,
+        "the encoder's checksum": checksum(featurizer.encoder.model) if has_encoder else None,
         "the number of held-out texts": int(split.is_held.sum()),
     }
