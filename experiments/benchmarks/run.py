@@ -25,6 +25,8 @@ PARTS = {
     "few-examples": encoders.few_examples,
     "tuned": encoders.fine_tuned,
     "word2vec": embeddings.word2vec,
+    "subwords": embeddings.subwords,
+    "phrases": embeddings.phrases,
     "vectors": embeddings.vectors,
     "answers": answering.answers,
     "search": answering.search,

@@ -9,7 +9,6 @@ import zlib
 from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxnlp.embed.corpus import EncodedCorpus
 from jaxnlp.models.word2vec import Blocks
@@ -111,20 +110,20 @@ class CorpusBlocks:
         """Returns an epoch's microbatches from `start` up to `stop`."""
         parts = []
         for number in range(start // self._per_buffer, math.ceil(stop / self._per_buffer)):
-            windows, starts = self._buffer(seed, epoch, number)
+            blocks, order = self._buffer(seed, epoch, number)
             first = number * self._per_buffer
-            parts.append(windows[:, starts[max(0, start - first) : stop - first]])
+            parts.append(blocks.take(order[max(0, start - first) : stop - first], axis=1))
         words, lines = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         words = words.astype(np.intp)  # once, or each `take` would do it
         batch = Blocks(self._rows.take(words), lines, self._noise.take(words))
         return Microbatches(batch, (words != LINE_END).astype(np.float32))
 
     def _fill_buffer(self, seed: int, epoch: int, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """Subsamples a buffer's text, and chooses where its blocks begin.
+        """Subsamples a buffer's text, and cuts it into blocks.
 
         Returns:
-            The word and line numbers of a block that begins at each place, [2, places, length],
-            and the shuffled places of the blocks to train on, [microbatches, blocks].
+            The word and line numbers, [2, all blocks, length], and the shuffled numbers of the
+            blocks to train on, [microbatches, blocks].
         """
         rng = np.random.default_rng([seed, epoch, number])
         stretches = epoch_order(seed, epoch, self._stretches)[number :: self._buffers]
@@ -134,12 +133,14 @@ class CorpusBlocks:
         parts = in_threads(lambda i: self._subsample(stretches, i, generators[i]), firsts)
 
         blocks, length = self._shape
-        padding = np.full((2, length), LINE_END, np.int32)  # for the blocks that pass the end
-        kept = np.concatenate([*parts, padding], axis=1)
-        count, wanted = max(1, kept.shape[1] - length), self._per_buffer * blocks
-        order = rng.permutation(max(wanted, count // length))[:wanted]
-        starts = (rng.integers(count) + length * order) % count
-        return sliding_window_view(kept, length, axis=1), starts.reshape(-1, blocks)
+        # Padding of a random length moves the cuts, so that no pair is parted in every epoch.
+        before = rng.integers(length)
+        after = length - (before + sum(part.shape[1] for part in parts)) % length
+        padding = np.full((2, length), LINE_END, np.int32)
+        kept = np.concatenate([padding[:, :before], *parts, padding[:, :after]], axis=1)
+        count, wanted = kept.shape[1] // length, self._per_buffer * blocks
+        order = rng.permutation(max(wanted, count))[:wanted] % count
+        return kept.reshape(2, count, length), order.reshape(-1, blocks)
 
     def _subsample(
         self, stretches: np.ndarray, first: int, generator: np.random.BitGenerator

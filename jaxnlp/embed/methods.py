@@ -25,7 +25,8 @@ class Method:
         loss: From `models.word2vec` or `models.subwords`.
         epochs: For a corpus that is not small.
         sample: The strength of subsampling.
-        batch_size: Words in a microbatch.
+        batch_size: Words in a microbatch, for a corpus that is not small.
+        fewest_steps: A small corpus gets smaller batches, and then more epochs, to make so many.
         learning_rate: At its peak.
         accumulators: Adagrad's first, for each table. A larger one gives shorter first steps.
         spread: Of the first word vectors.
@@ -36,6 +37,7 @@ class Method:
     epochs: int
     sample: float
     batch_size: int
+    fewest_steps: int
     learning_rate: float
     accumulators: Word2Vec | SubwordModel
     spread: float
@@ -48,6 +50,7 @@ METHODS = {
         epochs=3,
         sample=1e-4,
         batch_size=2048,
+        fewest_steps=300,
         learning_rate=0.45,
         accumulators=Word2Vec(words=Embedding(25), contexts=Embedding(25)),
         spread=0.02,
@@ -57,6 +60,7 @@ METHODS = {
         epochs=2,
         sample=5e-5,
         batch_size=2048,
+        fewest_steps=300,
         learning_rate=0.8,
         accumulators=Word2Vec(words=Embedding(0.3), contexts=Embedding(5)),
         spread=0.1,
@@ -70,10 +74,11 @@ SUBWORD_METHODS = {
         subwords.skipgram_loss,
         epochs=3,
         sample=1e-4,
-        batch_size=4096,
-        learning_rate=0.3,
+        batch_size=8192,
+        fewest_steps=500,
+        learning_rate=0.33,
         accumulators=SubwordModel(
-            words=Embedding(2), ngrams=Embedding(0.1), contexts=Embedding(1.5)
+            words=Embedding(3), ngrams=Embedding(0.15), contexts=Embedding(0.8)
         ),
         spread=0.1,
     ),
@@ -82,9 +87,10 @@ SUBWORD_METHODS = {
         epochs=3,
         sample=1e-4,
         batch_size=16384,
-        learning_rate=0.3,
+        fewest_steps=200,
+        learning_rate=0.15,
         accumulators=SubwordModel(
-            words=Embedding(1), ngrams=Embedding(0.03), contexts=Embedding(0.2)
+            words=Embedding(0.05), ngrams=Embedding(0.0005), contexts=Embedding(2)
         ),
         spread=0.1,
     ),

@@ -16,7 +16,7 @@ from jaxnlp.devices import AXIS, usable_devices
 from jaxnlp.embed import start
 from jaxnlp.embed.blocks import CorpusBlocks, keep_chances
 from jaxnlp.embed.corpus import Corpus, encode
-from jaxnlp.embed.methods import METHODS, SUBWORD_METHODS, loss_of, optimizer_of
+from jaxnlp.embed.methods import METHODS, SUBWORD_METHODS, Method, loss_of, optimizer_of
 from jaxnlp.embed.phrases import join_phrases, scored_pairs
 from jaxnlp.embed.storage import Trained
 from jaxnlp.embed.tasks import PlainTask, SubwordTask
@@ -33,8 +33,7 @@ from jaxnlp.text.vocabulary import fingerprint
 from jaxnlp.training import Callback, TrainState, fit
 
 LARGEST_WINDOW = 50
-FEWEST_STEPS = 300  # a small corpus gets more epochs by default, to make this many
-SMALLEST_BATCH = 2048  # and smaller batches, down to so many words
+SMALLEST_BATCH = 2048  # words, by default
 NEVER_SKIPPED = 200  # in a small corpus, words this rare are all kept
 
 
@@ -88,7 +87,7 @@ def train(
         start_from: Vectors to go on training, or their path, with their size and their way of
             splitting text. Their words and phrases are all kept, and new ones are added.
         batch_size: About how many words make a microbatch; 2,048 by default, and with subwords
-            up to 8,192.
+            more, if the corpus is large enough.
         optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
         seed: The same seed gives the same vectors on a CPU.
         callbacks: As for `fit`. They see a `models.word2vec.Word2Vec`, or with subwords a
@@ -129,17 +128,12 @@ def train(
             sample = max(recipe.sample, NEVER_SKIPPED / max(int(counts.sum()), 1))
         require_pairs(encoded, rows, window, min_count, sample)
 
-        if batch_size is None:
-            words_in_run = (epochs or recipe.epochs) * (counts @ keep_chances(counts, sample))
-            batch_size = int(
-                np.clip(words_in_run / FEWEST_STEPS, SMALLEST_BATCH, recipe.batch_size)
-            )
-        length = max(32, 4 * window)
-        shape = GROUP * max(1, round(batch_size / length / GROUP)), length
+        words_in_run = (epochs or recipe.epochs) * (counts @ keep_chances(counts, sample))
+        shape = _batch_shape(recipe, batch_size, window, words_in_run)
         description = {"the vocabulary": fingerprint(words), "the method": f"{method}, {sampling}"}
         blocks = CorpusBlocks(encoded, rows, sample, shape, description)
         steps_per_epoch = math.ceil(len(blocks) / microbatches)
-        epochs = epochs or max(recipe.epochs, math.ceil(FEWEST_STEPS / steps_per_epoch))
+        epochs = epochs or max(recipe.epochs, math.ceil(recipe.fewest_steps / steps_per_epoch))
 
         task = (
             SubwordTask(words, subwords, start_from) if subwords else PlainTask(words, start_from)
@@ -173,6 +167,17 @@ def train(
         table = table + params.contexts.vectors
     trained = Trained(settings, result.history, counts + seen_before[:-1], params.contexts.vectors)
     return Vectors(WordList(words, splitter, PhraseList(pairs)), table, trained, ngrams)
+
+
+def _batch_shape(
+    recipe: Method, batch_size: int | None, window: int, words_in_run: float
+) -> tuple[int, int]:
+    """Returns a microbatch's [blocks, length]. By default it leaves the run enough steps."""
+    length = max(32, 4 * window)
+    if batch_size is None:
+        affordable = words_in_run / recipe.fewest_steps // (GROUP * length) * (GROUP * length)
+        batch_size = int(np.clip(affordable, SMALLEST_BATCH, recipe.batch_size))
+    return GROUP * max(1, round(batch_size / length / GROUP)), length
 
 
 def _default_mesh(microbatches: int) -> Mesh | None:

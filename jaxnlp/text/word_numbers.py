@@ -7,7 +7,7 @@ bytes, and only new fields are made into strings, normalised and split.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import compress, count
 from threading import Lock
 
 import numpy as np
@@ -18,7 +18,7 @@ from jaxnlp.text.words import WordSplitter
 
 LINE_END = 0  # the number that ends each line; words start at 1
 
-CACHE_BITS = 19  # a field's place in the cache is so many high bits of its hash
+CACHE_BITS = 20  # a field's place in the cache is so many high bits of its hash
 LONGEST_FIELD = 48  # bytes; a longer one is not hashed whole, so it is never cached
 _NEW = -1
 _BITS_PAST_END = np.arange(64, -1, -8).astype(np.uint64)  # of 8 bytes, for fields of 0 to 8
@@ -71,12 +71,12 @@ class WordNumbers:
         distinct, field_of_new = np.unique(hashes[new], return_inverse=True)
         fields = np.empty(len(distinct), np.intp)
         fields[field_of_new] = new
-        found, offsets = self._split(data, starts[fields], lengths[fields])
-        sizes = np.diff(offsets)
+        found, sizes = self._split(data, starts[fields], lengths[fields])
+        offsets = np.cumsum(sizes) - sizes
 
         # The cache holds one number for a field, so a field of several words is split each time.
         fits = (sizes == 1) & (lengths[fields] <= LONGEST_FIELD)
-        entries = np.stack([distinct[fits], found[offsets[:-1][fits]]], axis=1)
+        entries = np.stack([distinct[fits], found[offsets[fits]]], axis=1)
         with self._lock:
             self._cache[slots[fields[fits]]] = entries
 
@@ -92,16 +92,20 @@ class WordNumbers:
     def _split(
         self, data: bytes, starts: np.ndarray, lengths: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the numbers of some fields' words, and where each field's begin, [fields + 1]."""
+        """Returns the numbers of some fields' words, and how many words each field has."""
         joined = np.frombuffer(data, np.uint8).take(ranges(starts, lengths + 1))
-        fields = joined.tobytes().decode("utf-8", "surrogatepass").split(" ")
-        words, places, offsets = self._splitter.split(fields[:-1])
-        numbers = self.of_words(words)[places]
-        if "\n" in fields:  # the splitter takes it for a space
-            field = fields.index("\n")
-            numbers = np.insert(numbers, offsets[field], LINE_END)
-            offsets[field + 1 :] += 1
-        return numbers, offsets
+        # A line feed becomes the empty word, whose number is `LINE_END`.
+        text = joined.tobytes().decode("utf-8", "surrogatepass").replace("\n", "")
+        fields = text.split(" ")[:-1]
+        # Most are ASCII letters and digits, which need no splitting or normalising.
+        is_word = np.array([(f.isascii() and f.isalnum()) or not f for f in fields], bool)
+        words, places, offsets = self._splitter.split(list(compress(fields, (~is_word).tolist())))
+        sizes = np.ones(len(fields), np.intp)
+        sizes[~is_word] = np.diff(offsets)
+        numbers, is_field = np.empty(sizes.sum(), np.int32), np.repeat(is_word, sizes)
+        numbers[is_field] = self.of_words(list(compress(fields, is_word.tolist())))
+        numbers[~is_field] = self.of_words(words)[places]
+        return numbers, sizes
 
 
 def _hash_fields(data: bytes, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

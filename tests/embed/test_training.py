@@ -118,8 +118,10 @@ def test_windows_never_cross_a_line_and_subsampling_follows_its_formula(encoded,
     pairs = set(zip(words[..., :-1][same_line], words[..., 1:][same_line], strict=True))
     assert pairs == {("the", "the"), *((f"left{i}", f"right{i}") for i in range(1, 50, 2))}
     kept = 20_000 * (0.02**0.5 + 0.02)
-    assert words.size == pytest.approx(kept + 20_000, rel=0.06)
-    assert np.mean(words == "the") == pytest.approx(kept / (kept + 20_000), rel=0.05)
+    assert epoch.weights.sum() == pytest.approx(kept + 20_000, rel=0.06)
+    assert np.mean(words[epoch.weights > 0] == "the") == pytest.approx(
+        kept / (kept + 20_000), rel=0.05
+    )
     wanted = 20_000**0.75 / (20_000**0.75 + 50 * 400**0.75)
     assert noise[words == "the"].sum() / noise.sum() == pytest.approx(wanted, rel=0.06)
     np.testing.assert_array_equal(source.read(0, 0, 15, 40).batch.ids, ids[15:40])

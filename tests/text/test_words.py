@@ -49,7 +49,7 @@ def test_both_apostrophes_give_one_word_one_number():
         assert numbers.of_text("don’t don't").tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("cache_bits", [3, 19])
+@pytest.mark.parametrize("cache_bits", [3, 20])
 def test_numbered_text_has_the_splitters_words_whatever_is_cached(cache_bits, cases, monkeypatch):
     monkeypatch.setattr(word_numbers, "CACHE_BITS", cache_bits)
     long = "x" * word_numbers.LONGEST_FIELD
