@@ -85,6 +85,14 @@ def test_a_word_is_the_mean_of_its_row_and_its_buckets_rows(load):
         assert load(gzip.compress(model_bytes()))["dog"][0] == pytest.approx(np.mean([1, *buckets]))
 
 
+def test_a_query_is_taken_as_it_is_written_also_once_saved(load, tmp_path):
+    load(model_bytes()).save(tmp_path / "saved")
+    vectors = embed.load(tmp_path / "saved")
+    assert ("dog" in vectors, "Dog" in vectors) == (True, False)
+    assert vectors["Dog"][0] == pytest.approx(2 + vectors.ngrams.subwords.hash(["Dog"])[0].mean())
+    assert vectors.text_vectors("Dog!")[0] == pytest.approx(vectors["dog"])
+
+
 def test_no_query_copies_the_table_although_it_is_not_aligned(tmp_path):
     (tmp_path / "model.bin").write_bytes(model_bytes(buckets=20_000, dim=300))
     embed.load(tmp_path / "model.bin").text_vectors("cat")  # which imports and fills tables

@@ -145,6 +145,13 @@ def test_devices_and_resuming_change_no_vector(tmp_path):
         )
 
 
+@pytest.mark.parametrize("has_subwords", [False, True])
+@pytest.mark.slow
+def test_bfloat16_learns_the_same_topics(has_subwords):
+    vectors = train(stem_lines(), subwords=has_subwords, epochs=5, compute_dtype="bfloat16")
+    assert_topics_are_apart(vectors, FORMS)
+
+
 class GivenBlocks:
     def __init__(self, ids):
         self.blocks = Blocks(ids, np.zeros_like(ids), np.ones(ids.shape, "f4"))
