@@ -7,7 +7,7 @@ They were chosen on validation parts of six sets' training files, whole and at 8
 from typing import NamedTuple
 
 # A checkpoint names the recipe that made it. Change this with anything that changes a run's steps.
-VERSION = "2: label-weighted n-grams and plain cross-entropy"
+VERSION = "version 2, with n-grams weighted by their labels"
 
 # Features. The lengths are mean numbers of characters.
 SHORT_TEXT = 400  # up to here, punctuation and character 3-grams repay their cost

@@ -45,7 +45,7 @@ class TfidfConfig:
         max_df: The largest share of the texts that it may occur in.
         max_features: Keeps this many n-grams at most, those that occur in the most texts.
         by_label: Weigh each n-gram by how well it tells the labels apart, in place of its idf.
-            `max_features` then keeps those that recur most within a label.
+            `max_features` then prefers weighty ones that recur within a label.
     """
 
     words: Words | None = dataclasses.field(default_factory=Words)
@@ -280,7 +280,7 @@ def _learn_vocabularies(
         occurs = Rows(np.sign(values, out=values), columns, starts[:: len(sizes)])
         is_word = np.concatenate([each.is_single_word() for each in candidates])
         weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets, is_word)
-        priority = companions + frequencies / len(texts)  # the commoner wins a tie
+        priority = weights * companions + frequencies / len(texts)  # the commoner wins a tie
         del values, columns, occurs
     elif config.shares:
         weights = np.ones(len(frequencies))

@@ -152,3 +152,11 @@ def test_real_sets_are_within_a_point_of_the_best_peer(name, ending, best_peer, 
     scores = [classify.train(*train, seed=seed).evaluate(*test) for seed in range(5)]
     assert np.mean([each.accuracy for each in scores]) >= best_peer - 0.01
     assert np.mean([each.calibration_error for each in scores]) <= 0.05
+
+
+def test_a_whole_number_matches_its_float_unless_the_model_has_both():
+    model = classify.train(["bee", "sea"], ["1.0", "2.0"])
+    assert model.evaluate(["bee", "sea"], ["1", 2]).accuracy == 1
+    with pytest.warns(JaxnlpWarning, match="kept apart"):
+        both = classify.train(["bee", "sea"], ["1.0", "1"])
+    assert both.evaluate(["bee", "sea"], ["1", "1"]).accuracy == 0.5

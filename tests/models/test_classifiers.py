@@ -129,3 +129,12 @@ def test_a_feature_id_past_the_table_is_never_clamped():
     with pytest.raises(JaxnlpError, match="the feature id 7"):
         logistic.apply(params, inputs)
     assert np.isnan(jax.jit(logistic.apply)(params, inputs)).all(1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("module", [logistic, mlp])
+def test_a_model_casts_its_inputs_to_its_own_precision_and_sums_in_float32(module):
+    (x, y), params = sparse_problem(), random_params(module)
+    narrow = jax.tree.map(lambda p: jnp.asarray(p, jnp.bfloat16), params)
+    for inputs in (x, as_sparse(x)):
+        assert jax.eval_shape(module.apply, narrow, inputs).dtype == jnp.bfloat16
+        assert jax.eval_shape(module.loss, narrow, (inputs, y)).dtype == jnp.float32

@@ -2,6 +2,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from jaxnlp.errors import JaxnlpError
@@ -150,3 +151,18 @@ def test_crowded_and_extreme_keys_are_found():
 def test_mistakes_are_named(call, message):
     with pytest.raises(JaxnlpError, match=message):
         call()
+
+
+def test_weights_by_label_follow_their_formula(monkeypatch):
+    monkeypatch.setattr("jaxnlp.text.inputs.SMALLEST_CHUNK", 1)
+    monkeypatch.setattr("jaxnlp.text.inputs.LARGEST_CHUNK", 10)
+    texts = ["good film", "good food", "bad film", "bad day"]
+    targets = csr_array(np.eye(2)[[0, 0, 1, 1]])
+    config = TfidfConfig(Words(1, 2), Characters(3, 3), by_label=True)
+    tfidf, _ = Tfidf.fit_transform(texts, config, targets=targets)
+    weights = {(name, tfidf.kind(i)): tfidf.idf[i] for i, name in enumerate(tfidf.names)}
+    assert weights["film", "word"] == pytest.approx(0.1)
+    assert weights["bad", "word"] == pytest.approx(0.1 + 2 / 2.2)
+    assert weights["day", "word"] == pytest.approx(0.1 + 1 / 1.2)
+    assert weights["bad day", "word"] == pytest.approx(0.7 * (0.1 + 1 / 3))
+    assert weights["bad", "character"] == pytest.approx(0.7 * (0.1 + 2 / 4))
