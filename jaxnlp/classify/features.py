@@ -47,6 +47,10 @@ class WordVectors(Protocol):
     def words(self) -> Sequence[str]:
         """The words, the commonest first."""
 
+    @property
+    def dim(self) -> int:
+        """The size of a vector."""
+
     def lookup(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Returns some words' vectors [words, dim], and which of them have one."""
 

@@ -44,7 +44,7 @@ def find_phrases(
 
 def scored_pairs(corpus: EncodedCorpus, settings: Phrases) -> dict[tuple[str, str], float]:
     """Returns the pairs of words that are phrases, with their scores, the highest first."""
-    size = np.count_nonzero(corpus.counts[1:])
+    size = int(np.count_nonzero(corpus.counts[1:]))
     frequent = [(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
     for keys, counts in _count_pairs(corpus):
         size += len(keys)

@@ -48,7 +48,7 @@ def save(
 ) -> None:
     """Saves the parts of `Vectors` as a model folder. The table is [words + 1, dim]."""
     settings = {"dim": table.shape[1], "splitter": dataclasses.asdict(word_list.splitter)}
-    files = {VOCABULARY: word_list.words, WEIGHTS: {"vectors": table}}
+    files: dict[str, Any] = {VOCABULARY: word_list.words, WEIGHTS: {"vectors": table}}
     if word_list.is_exact:
         settings["exact_queries"] = True
     if word_list.phrases:

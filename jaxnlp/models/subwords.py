@@ -59,7 +59,7 @@ class Spellings(NamedTuple):
 
     ids: Any
     shares: Any
-    ngrams: sparse.Inputs
+    ngrams: Any
 
 
 class SpeltBlocks(NamedTuple):

@@ -66,10 +66,11 @@ def word_map(
     colours = [PLAIN_COLOUR if each.group is None else colour_of[each.group] for each in labels]
     figure, axes = _blank_figure(area, _LEGEND_WIDTH if has_legend else 0)
     axes.set_xlabel(caption, color="0.35", fontsize=9)
-    axes.scatter(*points.T, s=[42 if label.is_bold else 11 for label in labels], c=colours, lw=0)
-    for text, font, colour, middle in zip(texts, fonts, colours, corners + sizes / 2, strict=True):
+    dot_sizes = [42 if label.is_bold else 11 for label in labels]
+    axes.scatter(points[:, 0], points[:, 1], s=dot_sizes, c=colours, lw=0)
+    for text, font, colour, (x, y) in zip(texts, fonts, colours, corners + sizes / 2, strict=True):
         style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "parse_math": False}
-        axes.text(*middle, text, fontproperties=font, color=colour, **style)
+        axes.text(x, y, text, fontproperties=font, color=colour, **style)
     ends = points.clip(corners, corners + sizes)
     far = np.flatnonzero(np.hypot(*(ends - points).T) > _LONGEST_GAP)
     lines = [(points[i], ends[i]) for i in far]

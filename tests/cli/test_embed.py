@@ -76,7 +76,7 @@ def test_the_commands_take_unseen_words_and_phrases(jaxnlp):
 
 
 @pytest.mark.parametrize(
-    ("command", "function"), [(cli.embed.train, embed.train), (cli.embed.Loading, embed.load)]
+    ("command", "function"), [(cli.embed.train, embed.train), (cli.embed.using.Loading, embed.load)]
 )
 def test_the_defaults_that_help_states_are_the_functions(command, function):
     stated = dict(re.findall(r"(\w+): .*; (\S+) by default\.", command.__doc__))

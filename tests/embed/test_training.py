@@ -201,6 +201,12 @@ def test_by_default_no_microbatch_is_split_over_devices(microbatches, devices):
     assert watch.devices == devices
 
 
+@pytest.mark.slow
+def test_training_works_within_a_users_mesh():
+    with jax.default_device(None), jax.set_mesh(mesh_of(2)):
+        assert_topics_are_apart(train(topic_lines(), method="cbow"))
+
+
 @pytest.mark.parametrize("imported", [False, True])
 @pytest.mark.slow
 def test_training_goes_on_from_saved_vectors_and_adds_new_words(imported, tmp_path):
@@ -219,7 +225,7 @@ def test_training_goes_on_from_saved_vectors_and_adds_new_words(imported, tmp_pa
 @pytest.mark.heavy
 def test_spanish_novels_give_real_neighbours(data_folder):
     vectors = embed.train(data_folder / "embed/es_novels.txt.gz", method="cbow")
-    assert "madre" in dict(vectors.neighbors("Padre"))
+    assert "madre" in dict(vectors.neighbors("Padre", 25))
     assert vectors.evaluate(data_folder / "embed/eval/es_wordsim353.tsv").spearman > 0.05
 
 

@@ -97,7 +97,7 @@ def train(
         raise JaxnlpError(
             f"{option('fine_tune', True)} needs an encoder, such as {option('encoder', 'auto')}"
         )
-    architecture = as_architecture(model, None if vectors is None else vectors.matrix.shape[1])
+    architecture = as_architecture(model, None if vectors is None else vectors.dim)
     options = FitOptions(epochs, batch_size, optimizer, seed, microbatches, compute_dtype, mesh)
 
     given = Examples.checked(texts, labels, sample_weight, class_weight)

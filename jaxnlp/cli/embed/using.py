@@ -1,27 +1,20 @@
-"""The `jaxnlp embed` commands, which train word vectors and use them."""
+"""The commands that query, score, draw and export word vectors."""
 
 import dataclasses
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
-from cyclopts import App, Group, Parameter
+from cyclopts import Group, Parameter
 
 from jaxnlp.cli.inputs import Reading, text_source
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
-from jaxnlp.cli.running import Running, given
+from jaxnlp.cli.running import given
 from jaxnlp.errors import JaxnlpError, notify, some_of
-from jaxnlp.files import TableOptions
 from jaxnlp.files.tables.output import printable
 from jaxnlp.files.writing import require_separate
 
 if TYPE_CHECKING:
     from jaxnlp.embed import Vectors
-
-app = App(
-    name="embed",
-    help="Train word vectors, and use them.\n\n"
-    "MODEL is a saved folder, or a word2vec, GloVe or fastText (.bin or .vec) file.",
-)
 
 Top: TypeAlias = Annotated[
     int | None, Parameter(alias=("-k", "--top"), help="How many words to list; 10 by default.")
@@ -69,82 +62,6 @@ def _as_lines(found: list[tuple[str, float]]) -> str:
     return "\n".join(f"{printable(word)}\t{cosine:.4f}" for word, cosine in found)
 
 
-@app.command(sort_key=0)
-def train(
-    corpus: str,
-    /,
-    *,
-    out: str,
-    method: Literal["skipgram", "cbow"] | None = None,
-    subwords: bool | None = None,
-    phrases: Flag = False,
-    phrase_threshold: float | None = None,
-    dim: int | None = None,
-    window: int | None = None,
-    epochs: int | None = None,
-    negatives: int | None = None,
-    min_count: int | None = None,
-    sample: float | None = None,
-    tokenized: bool | None = None,
-    lowercase: bool | None = None,
-    start_from: str | None = None,
-    batch_size: int | None = None,
-    seed: int | None = None,
-    json: Json = False,
-    reading: Reading = None,
-    running: Running | None = None,
-) -> None:
-    """Train vectors with word2vec, and save them.
-
-    Args:
-        corpus: A text file or a table of texts, a folder of them, or - for standard input.
-        out: The folder to save the vectors as.
-        method: Skip-gram is better for rare words, and CBOW is faster; skipgram by default.
-        subwords: Learn character n-grams too, as fastText does, so that unseen words have vectors.
-        phrases: Join pairs such as "new york" into one word.
-        phrase_threshold: Join the pairs that score above this, not 10; higher gives fewer.
-        dim: The size of a vector; 100 by default.
-        window: How far a word's context reaches, within its line; 5 by default.
-        epochs: Passes over the corpus; more by default for a small one.
-        negatives: Noise words for each true pair; 5 by default.
-        min_count: Rarer words get no vector; 5 by default.
-        sample: Words more frequent than about this are skipped at random.
-        tokenized: Split at white space only, and keep the words as they are.
-        lowercase: Ignore letter case; the default, unless the text is tokenized.
-        start_from: Vectors to go on training.
-        batch_size: Words in a microbatch; by default 2,048, or more with subwords.
-        seed: The same seed gives the same vectors on a CPU; 0 by default.
-    """
-    from jaxnlp import embed
-
-    options = given(
-        method=method,
-        subwords=subwords,
-        phrases=phrases if phrase_threshold is None else embed.Phrases(threshold=phrase_threshold),
-        dim=dim,
-        window=window,
-        epochs=epochs,
-        negatives=negatives,
-        min_count=min_count,
-        sample=sample,
-        tokenized=tokenized,
-        lowercase=lowercase,
-        start_from=start_from,
-        batch_size=batch_size,
-        seed=seed,
-        **dataclasses.asdict(reading or TableOptions()),
-    )
-    with (running or Running()).session(out, [corpus, start_from]) as session:
-        vectors = embed.train(corpus, callbacks=session.callbacks, **options, **session.options)
-        if not session.is_first:
-            return
-        vectors.save(out)
-    tell(f"Saved {out}: {len(vectors):,} words, {vectors.dim} dimensions")
-    if json and vectors.trained:
-        show_json({"words": len(vectors), "dim": vectors.dim, "history": vectors.trained.history})
-
-
-@app.command(sort_key=1)
 def neighbors(
     model: str,
     word: str,
@@ -167,7 +84,6 @@ def neighbors(
         show("\n\n".join(f"{query}:\n{_as_lines(each)}" for query, each in found.items()))
 
 
-@app.command(sort_key=2)
 def analogy(
     model: str,
     a: str,
@@ -184,7 +100,6 @@ def analogy(
     show_json(_as_json(found)) if json else show(_as_lines(found))
 
 
-@app.command(sort_key=3)
 def similarity(
     model: str, first: str, second: str, /, *, json: Json = False, loading: Loading | None = None
 ) -> None:
@@ -193,7 +108,6 @@ def similarity(
     show_json({"similarity": cosine}) if json else show(f"{cosine:.4f}")
 
 
-@app.command(sort_key=4)
 def odd_one_out(
     model: str, /, *words: str, json: Json = False, loading: Loading | None = None
 ) -> None:
@@ -202,7 +116,6 @@ def odd_one_out(
     show_json({"word": word}) if json else show(word)
 
 
-@app.command(sort_key=5)
 def text_vectors(
     model: str,
     /,
@@ -233,7 +146,6 @@ def text_vectors(
                 show_json(row) if json else print(" ".join(f"{value:.7g}" for value in row))
 
 
-@app.command(sort_key=6)
 def evaluate(
     model: str,
     test: str,
@@ -257,7 +169,6 @@ def evaluate(
         show("\n".join(f"{path}: {each}" for path, each in scores.items()))
 
 
-@app.command(sort_key=7)
 def plot(
     model: str,
     /,
@@ -289,7 +200,6 @@ def plot(
     tell(f"Wrote {out}")
 
 
-@app.command(sort_key=8)
 def export(
     model: str,
     out: str,
