@@ -1,7 +1,7 @@
 """Text classification: strings in; labels, probabilities and reasons out.
 
 A classifier is a featurizer (`features.py`), a model (`architectures.py`) and labels (`labels.py`).
-`training/train.py` makes one, with the constants of `recipe.py`.
+`training/train.py` makes one, with the constants of `recipe.py`, and `classifier.py` uses it.
 """
 
 from jaxnlp.classify.architectures import MLP, Bag, Logistic, Model

@@ -1,4 +1,4 @@
-"""The caller's labels, and their numbers."""
+"""Labels and weights: checking them, numbering them, and turning logits back into labels."""
 
 import math
 import re

@@ -23,7 +23,7 @@ _OTHER_SHARE = 0.7
 
 
 class LabelWeights(NamedTuple):
-    """Two measures of each n-gram."""
+    """Each n-gram's weight, and how much it recurs within a label."""
 
     weights: np.ndarray
     # In a text that has the n-gram, how many others with the same label have it too. It is high
