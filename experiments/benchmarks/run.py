@@ -27,6 +27,7 @@ PARTS = {
     "word2vec": embeddings.word2vec,
     "subwords": embeddings.subwords,
     "phrases": embeddings.phrases,
+    "word2vec-host": embeddings.host,
     "vectors": embeddings.vectors,
     "answers": answering.answers,
     "search": answering.search,

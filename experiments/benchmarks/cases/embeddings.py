@@ -128,6 +128,14 @@ def phrases(folder: Path) -> Iterator[Case]:
         yield Case("Phrases", name, *_pair("phrases", corpus), score=lambda words: [words / 1e6])
 
 
+def host(folder: Path) -> Iterator[Case]:
+    """The host's share of word2vec, which bounds what an accelerator can gain."""
+    (path := folder / "corpus.txt").write_text(_text("en_wikipedia"), "utf-8")
+    for job, function in [("Encode a corpus", "encode"), ("Feed an epoch", "feed")]:
+        ours = side("jaxnlp", f"embeddings.jaxnlp_{function}", path)
+        yield Case(job, "Wikipedia, 8M words", ours, [])
+
+
 def vectors(folder: Path) -> Iterator[Case]:
     """Random vectors of 100 dimensions. The analogies' words come first, so all are asked."""
     analogies = data_path("embed/eval/questions-words.txt")

@@ -65,17 +65,41 @@ def fasttext_subwords(method: str, corpus: str, out: str) -> Work:
     return Work(train, output=lambda m: _subword_vectors(m.words, m.get_word_vector, out))
 
 
+def _encoded(corpus: str, file: Any) -> Any:
+    from jaxnlp.embed.corpus import encode
+    from jaxnlp.files import TableOptions
+    from jaxnlp.text.words import WordSplitter
+
+    return encode(corpus, WordSplitter(), TableOptions(), file)
+
+
+def jaxnlp_encode(corpus: str) -> Work:
+    return Work(lambda: _encoded(corpus, TemporaryFile()))
+
+
+def jaxnlp_feed(corpus: str) -> Work:
+    """An epoch of word2vec's batches through `fit`, with a loss that leaves the device no work."""
+    import numpy as np
+    import optax
+
+    from jaxnlp import fit
+    from jaxnlp.embed.blocks import CorpusBlocks
+    from jaxnlp.embed.vocabulary import choose_words
+
+    encoded = _encoded(corpus, TemporaryFile())  # noqa: SIM115 (open until the process ends)
+    blocks = CorpusBlocks(encoded, choose_words(encoded, 5, None)[1], 1e-4, (64, 32))
+    arguments = lambda scale, batch, key: scale * batch.noise, np.float32(0), optax.sgd(0), blocks
+    return Work(partial(fit, *arguments))
+
+
 def jaxnlp_phrases(corpus: str) -> Work:
     """What `phrases=True` does: reads the corpus, finds its phrases and joins them."""
-    from jaxnlp.embed.corpus import encode
     from jaxnlp.embed.phrases import join_phrases, scored_pairs
-    from jaxnlp.files import TableOptions
     from jaxnlp.text.phrases import Phrases
-    from jaxnlp.text.words import WordSplitter
 
     def run() -> int:
         with TemporaryFile() as first, TemporaryFile() as second:
-            encoded = encode(corpus, WordSplitter(), TableOptions(), first)
+            encoded = _encoded(corpus, first)
             pairs = list(scored_pairs(encoded, Phrases()))
             return int(join_phrases(encoded, pairs, second).counts[1:].sum())
 
