@@ -16,14 +16,16 @@ from jaxnlp.devices import AXIS, data_parallel, on_one_device, require_not_forke
 from jaxnlp.encoders.batches import as_pairs, label_batches, pair_batches
 from jaxnlp.encoders.fine_tuning import adamw, for_training, word_table
 from jaxnlp.encoders.sentences import DEFAULT_MODEL, SentenceEncoder, as_encoder
-from jaxnlp.errors import require_counts, require_number
+from jaxnlp.errors import JaxnlpError, require_counts, require_number
 from jaxnlp.files.streams import PathLike
 from jaxnlp.models import sentence
 from jaxnlp.models.sentence import SentenceModel, Texts
 from jaxnlp.text.inputs import as_texts
 from jaxnlp.training import Callback, ProgressBar, Result, Validation, fit
+from jaxnlp.trees import PyTree
 
 _TOKEN_IDS = "0.tokens.ids"  # their path in a batch
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 3, 12, 1000  # for `tune`
 
 
 def train(
@@ -98,6 +100,7 @@ def tune(
     steps: int | None = None,
     batch_size: int = 64,
     learning_rate: float = 2e-4,
+    blend: float = 0.5,
     max_tokens: int = 128,
     remat: bool = False,
     seed: int = 0,
@@ -116,6 +119,8 @@ def tune(
         steps: By default 3 epochs' worth, but at least 12 and at most 1,000.
         batch_size: About how many texts make a step. Every two of them are compared.
         learning_rate: Its peak.
+        blend: The share of the weights' change to keep, up to 1. Going part of the way back to
+            the pretrained weights undoes overfitting (Wortsman and others, 2022).
         max_tokens: How much of each text is learnt from, which bounds a step's time and memory.
             The new encoder still reads as far as the old one.
         remat: As for `train`.
@@ -129,8 +134,10 @@ def tune(
     texts, mesh = as_texts(texts), data_parallel(mesh)
     batches = max(math.ceil(len(texts) / batch_size), 1)
     if steps is None:
-        steps = min(max(3 * batches, 12), 1000)
+        steps = min(max(_EPOCHS * batches, _FEWEST_STEPS), _MOST_STEPS)
     require_counts(steps=steps)
+    if not 0 < blend <= 1:
+        raise JaxnlpError(f"blend must be above 0 and at most 1; got {blend}")
     source = label_batches(
         encoder,
         texts,
@@ -153,7 +160,15 @@ def tune(
         tables=[word_table(_TOKEN_IDS, verify=False)],  # so that no step touches the whole table
         mesh=mesh,
     )
-    return _trained(encoder, result)
+    tuned = _trained(encoder, result)
+    old = on_one_device((encoder.params.layers, encoder.pooling))
+    layers, pooling = _blend((tuned.params.layers, tuned.pooling), old, float(blend))
+    return tuned.replace(params=tuned.params.replace(layers=layers), pooling=pooling)
+
+
+@jax.jit
+def _blend(new: PyTree, old: PyTree, share: float) -> PyTree:
+    return jax.tree.map(lambda new, old: old + share * (new - old), new, old)
 
 
 @lru_cache(maxsize=16)
