@@ -243,8 +243,8 @@ class Classifier:
     @classmethod
     def load(cls, folder: PathLike) -> "Classifier":
         """Opens a saved classifier, and returns it."""
-        architecture, params, *rest = storage.load(folder)
-        return cls(architecture, inference.on_device(params), *rest)
+        architecture, params, features, labels, training, reading = storage.load(folder)
+        return cls(architecture, inference.on_device(params), features, labels, training, reading)
 
     def _built_in(self, job: str, advice: str = "") -> tuple[Layered, Tfidf]:
         """Returns the model and the n-grams, for a job that must know their insides."""

@@ -47,7 +47,8 @@ class Examples:
         label_set = LabelSet.learn(labels)
         numbers, _ = label_set.encode(labels)
         weights = weights * label_set.class_weights(numbers, weights, class_weight)
-        return cls(cut_huge_texts(texts), numbers, np.float32(weights / weights.mean()), label_set)
+        weights = (weights / weights.mean()).astype(np.float32)
+        return cls(cut_huge_texts(texts), numbers, weights, label_set)
 
     def __len__(self) -> int:
         return len(self.texts)
