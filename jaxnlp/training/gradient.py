@@ -134,22 +134,22 @@ class Objective:
         self, params: PyTree, model_state: PyTree, key: jax.Array, one: Microbatches
     ) -> Outcome:
         losses, metrics, new_state = self.call(params, model_state, one.batch, key)
-        losses, weight = self._weigh_losses(losses, one.weights)
+        losses, weight = self._weigh_losses(losses, one)
         sums = Sums(Sum(_total(losses), weight), {})
         for name, metric in metrics.items():
-            weighted = _weigh(f"the metric {name!r}", metric, one.weights)
+            weighted = _weigh(f"the metric {name!r}", metric, one)
             sums.metrics[name] = Sum(_total(weighted), weighted.weights.sum())
         if losses.values.ndim == 0 and one.weights is not None:
             sums = sums.replace(ignored_weights=jnp.int32(jnp.ptp(one.weights) > 0))
         return sums, None, jax.tree.map(_keep_precision, model_state, new_state)
 
-    def _weigh_losses(self, losses: Any, example_weights: Any) -> tuple[Weighted, jax.Array]:
+    def _weigh_losses(self, losses: Any, one: Microbatches) -> tuple[Weighted, jax.Array]:
         """Returns the losses with their factors in the total, and the weight of that total."""
-        weighted = _weigh("the loss", losses, example_weights)
+        weighted = _weigh("the loss", losses, one)
         weight = weighted.weights.sum()
         if self.reduction == "sum" and not isinstance(losses, Weighted) and jnp.ndim(losses) == 0:
             # The scalar is already the microbatch's sum.
-            factor = 1 if example_weights is None else example_weights.max()
+            factor = 1 if one.weights is None else one.weights.max()
             weighted = weighted.replace(weights=jnp.asarray(factor, weight.dtype))
         return weighted, weight
 
@@ -167,27 +167,29 @@ class Objective:
 
         _, (sums, new_state) = reduced(params)
         losses = self.call(params, model_state, one.batch, key)[0]
-        losses, weight = self._weigh_losses(losses, one.weights)
+        losses, weight = self._weigh_losses(losses, one)
         d_losses = self.reduce(Sums(Sum(losses.weights, weight), {}))
         grads = self.gradient(params, one.batch, key, d_losses.astype(losses.values.dtype))
         require_same_shapes(grads, params, "the gradient")
         return sums, grads, new_state
 
 
-def _weigh(name: str, output: Any, example_weights: jax.Array | None) -> Weighted:
+def _weigh(name: str, output: Any, one: Microbatches) -> Weighted:
     """Returns a loss or metric with a weight for each value, in at least float32."""
-    has_own_weights = isinstance(output, Weighted)
+    has_own_weights, example_weights = isinstance(output, Weighted), one.weights
     values = jnp.asarray(output.values if has_own_weights else output)
     weights = jnp.ones(values.shape, jnp.promote_types(values.dtype, jnp.float32))
     if has_own_weights:
         weights *= jax.lax.stop_gradient(jnp.asarray(output.weights, weights.dtype))
     if weights.shape != values.shape:
         raise JaxnlpError(f"{name} has shape {values.shape}, but its weights {weights.shape}")
+    if values.ndim == 0 and not has_own_weights:  # it stands for all the examples
+        count = one.size if example_weights is None else example_weights.sum()
+        return Weighted(values, weights * count)
     if example_weights is None:
         return Weighted(values, weights)
-    if values.ndim == 0:  # a plain scalar is the mean over all the examples
-        scale = example_weights.max() if has_own_weights else example_weights.sum()
-        return Weighted(values, weights * scale)
+    if values.ndim == 0:
+        return Weighted(values, weights * example_weights.max())
     # Without `Weighted`, a further axis is usually a mistake in broadcasting.
     leading = values.shape[: example_weights.ndim] if has_own_weights else values.shape
     if leading != example_weights.shape:

@@ -9,7 +9,17 @@ import pytest
 from jax import export
 from scipy.sparse import random_array
 
-from jaxnlp.models import bag, embedding, encoder, logistic, mlp, pooling, sentence, span_head
+from jaxnlp.models import (
+    bag,
+    embedding,
+    encoder,
+    logistic,
+    mlp,
+    pooling,
+    sentence,
+    span_head,
+    subwords,
+)
 from jaxnlp.models.sparse import SparseRows
 
 pytestmark = pytest.mark.slow
@@ -51,6 +61,10 @@ def word_ids(batch):
     return (np.random.default_rng(batch).integers(FEATURES, size=(batch, LENGTH), dtype="i4"),)
 
 
+def spellings(batch):
+    return word_ids(batch)[0][:, 0], np.full(batch, 0.5, "f4"), *sparse_rows(batch)
+
+
 def tokens(batch):
     [ids] = word_ids(batch)
     positions = np.broadcast_to(np.arange(LENGTH, dtype="i4"), ids.shape)
@@ -78,6 +92,14 @@ def models():
 
     table = embedding.init(key, embedding.Config(FEATURES - 1, 4))
     yield "word vectors", lambda ids: embedding.mean(table, ids), ["batch, length"], word_ids
+
+    spelt = randomized(subwords.init(key, subwords.Config(FEATURES - 1, FEATURES - 1, 4)))
+
+    def spell(ids, shares, *ngrams):
+        words = subwords.Spellings(ids, shares, SparseRows(*ngrams))
+        return subwords.apply(jax.device_put(spelt), words)
+
+    yield "subwords", spell, ["batch", "batch", "entries", "entries", "batch + 1"], spellings
 
     transformer = randomized(jax.eval_shape(lambda: encoder.init(key, TRANSFORMER)))
     reader = span_head.SpanModel(transformer, randomized(span_head.init(key, TRANSFORMER)))

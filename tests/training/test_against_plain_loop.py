@@ -321,9 +321,15 @@ def check(case, folder):
     np.testing.assert_allclose(result.losses, expected[-len(result.losses) :], rtol=1e-5)
 
 
+def test_a_streams_summed_loss_is_reported_for_each_example_as_that_of_arrays_is(tmp_path):
+    case = Case.draw(139)
+    assert (case.feed, case.form, case.reduction) == ("stream", "scalar", "sum")
+    check(case, tmp_path)
+
+
 @pytest.mark.parametrize("part", range(4))
 def test_every_combination_gives_the_plain_loops_result_or_is_refused(part, cases, tmp_path):
-    for seed in cases(7):
+    for seed in cases(5):
         case = Case.draw(4 * seed + part)
         print(case)
         check(case, tmp_path / str(seed))

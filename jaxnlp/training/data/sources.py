@@ -28,11 +28,13 @@ class Microbatches(struct.PyTreeNode):
         weights: [microbatches, *shape of the losses]. Zero marks padding, whose losses are masked.
         short_size: How many examples are real in a microbatch that ends in padding, if that is
             always the same. The loss then never sees the padding. `Examples` sets it.
+        size: Where `weights` is None, how many examples a scalar loss or metric stands for.
     """
 
     batch: PyTree
     weights: Any
     short_size: int = struct.field(pytree_node=False, default=0)
+    size: int = struct.field(pytree_node=False, default=1)
 
     def __getitem__(self, index: Any) -> "Microbatches":
         return jax.tree.map(lambda leaf: leaf[index], self)

@@ -104,7 +104,7 @@ class StreamReader:
         if isinstance(batch, Microbatches):
             return batch
         if self.microbatches == 1:
-            return Microbatches(batch, weights=None)[None]
+            return Microbatches(batch, weights=None, size=_count_examples(batch))[None]
         size = -(-len(Examples(batch, 1)) // self.microbatches)
         parts = SourceReader(
             Examples(batch, size, shuffle=False), self.microbatches, 0, Placement()
@@ -138,6 +138,12 @@ class StreamReader:
                 "Pass a fresh stream that gives the same batches, or go on with other data from "
                 "the state that Checkpoints.restore returns"
             )
+
+
+def _count_examples(batch: PyTree) -> int:
+    """Returns the size of the leading axis over all processes, or 1 if the arrays share none."""
+    sizes = {len(leaf) for leaf in jax.tree.leaves(batch) if leaf.ndim}
+    return sizes.pop() * jax.process_count() if len(sizes) == 1 else 1
 
 
 def _layout(step: Microbatches) -> Any:
