@@ -128,8 +128,8 @@ def find_duplicates(
         for vectors in loaded.encode_blocks(texts, total=total):
             first = len(seen) - len(vectors)
             nearest, cosines = _nearest_earlier(vectors, first, vector_file)
-            for i in np.flatnonzero(cosines >= threshold):
-                yield Duplicate(*seen[first + i], *seen[nearest[i]], cosine=float(cosines[i]))  # type: ignore[misc]
+            for i in np.flatnonzero(cosines >= threshold).tolist():
+                yield Duplicate(*seen[first + i], *seen[nearest[i]], cosine=float(cosines[i]))
 
 
 class _Spool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -71,7 +71,8 @@ def from_tensors(tensors: Tensors, shapes: PyTree, names_of: Callable[[str], lis
     Raises:
         ModelError: Tensors are missing, left over or misshapen. Nothing was allocated.
     """
-    unused, parts, faults = dict(tensors), {}, []
+    unused, faults = dict(tensors), []
+    parts: dict[str, list[Any]] = {}
     for path, leaf in named_leaves(shapes).items():
         names = names_of(path)
         shape = (leaf.shape[0] // len(names), *leaf.shape[1:])

@@ -38,9 +38,7 @@ def attention(qkv: jax.Array, mask: jax.Array, heads: int, dtype: Any) -> jax.Ar
     """
     length, head_width = qkv.shape[-2], qkv.shape[-1] // (3 * heads)
     parts = qkv.astype(dtype).reshape(-1, length, 3, heads, head_width)
-    mixed = jax.nn.dot_product_attention(
-        *jnp.unstack(parts, axis=2),
-        mask=mask.reshape(-1, 1, length, length),
-        implementation="cudnn",
-    )
+    queries, keys, values = jnp.unstack(parts, axis=2)
+    mask = mask.reshape(-1, 1, length, length)
+    mixed = jax.nn.dot_product_attention(queries, keys, values, mask=mask, implementation="cudnn")
     return mixed.reshape(*qkv.shape[:-1], -1).astype(qkv.dtype)
