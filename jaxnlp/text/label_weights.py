@@ -1,6 +1,6 @@
 """Weighing n-grams by how well they tell labels apart, in place of their rarity.
 
-    purity = 1 - entropy / ln(labels)
+    purity = 1 - entropy / ln(min(labels, texts + 1))
     a word's weight = 0.1 + purity * texts / (texts + 0.2)
     any other n-gram's = 0.7 * (0.1 + purity * texts / (texts + 2))
 
@@ -48,7 +48,9 @@ def label_weights(occurs: "csr_array", targets: "csr_array", is_word: np.ndarray
     texts = np.maximum(total(counts.data), 1)
     rates = counts.data / np.repeat(by_label.sum(1), np.diff(counts.indptr))
     shares = rates / total(rates)[counts.indices]
-    purity = 1 + total(shares * np.log(shares)) / np.log(max(2, targets.shape[1]))
+    # A few texts can show only so many labels. Among thousands, any rare n-gram would seem pure.
+    most_entropy = np.log(np.clip(targets.shape[1], 2, texts + 1))
+    purity = 1 + total(shares * np.log(shares)) / most_entropy
     trust = texts / (texts + np.where(is_word, _WORD_DOUBT, _OTHER_DOUBT))
     weights = np.where(is_word, 1, _OTHER_SHARE) * (_LEAST_WEIGHT + purity.clip(0) * trust)
     return LabelWeights(weights, total(counts.data**2) / texts - 1)

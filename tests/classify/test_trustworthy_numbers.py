@@ -140,6 +140,16 @@ def test_each_of_many_labels_keeps_its_one_telling_word(has_room, monkeypatch):
     assert classify.train(*train).evaluate(*test).accuracy >= peer - 0.03
 
 
+@pytest.mark.heavy
+def test_900_labels_with_a_telling_word_among_real_ones_do_not_trail_scikit_learn(real):
+    (fillers, _), _ = real("trec")
+    labels = list(range(900)) * 4
+    texts = [f"{filler} w{label}" for filler, label in zip(fillers, labels, strict=False)]
+    train, test = (texts[900:], labels[900:]), (texts[:900], labels[:900])
+    peer = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(*train).score(*test)
+    assert classify.train(*train).evaluate(*test).accuracy >= peer - 0.03
+
+
 def test_calibrating_only_scales_the_logits():
     examples, validation = topic_texts(noise=0.2), topic_texts(90, seed=1, noise=0.2)
     plain, validated, calibrated = (
