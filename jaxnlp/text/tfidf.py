@@ -21,7 +21,7 @@ from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.label_weights import label_weights
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
-from jaxnlp.text.unicode import normalize
+from jaxnlp.text.unicode import normalize, unspaced_shares
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
 from jaxnlp.threads import in_threads
 
@@ -279,6 +279,8 @@ def _learn_vocabularies(
         values, columns, starts = _concatenate(counts)
         occurs = Rows(np.sign(values, out=values), columns, starts[:: len(sizes)])
         is_word = np.concatenate([each.is_single_word() for each in candidates])
+        if unspaced_shares(texts)[0] > 0.5:  # as in Chinese, where most tokens are parts of words
+            is_word[:] = False
         weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets, is_word)
         priority = weights * companions + frequencies / len(texts)  # the commoner wins a tie
         del values, columns, occurs
