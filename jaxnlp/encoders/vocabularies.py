@@ -113,7 +113,10 @@ def _sentence_pieces(contents: bytes, is_camembert: bool) -> Tokenizer:
 
     Both were trained with fairseq, which puts four control tokens before the model's pieces.
     """
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+    from sentencepiece.sentencepiece_model_pb2 import (  # type: ignore[attr-defined]
+        ModelProto,
+        TrainerSpec,
+    )
 
     stored = ModelProto.FromString(contents)
     if stored.trainer_spec.model_type != TrainerSpec.UNIGRAM:
