@@ -35,7 +35,9 @@ PUBLIC = {
     "models.bag": "Config Bag init apply loss",
     "models.embedding": "Config Embedding init apply mean unit cosine",
     "models.word2vec": "Sampling Word2Vec Blocks init skipgram_loss cbow_loss",
-    "models.subwords": "Config SubwordModel Spellings SpeltBlocks init apply skipgram_loss cbow_loss",
+    "models.subwords": (
+        "Config SubwordModel Spellings SpeltBlocks init apply skipgram_loss cbow_loss"
+    ),
     "models.encoder": "Config Encoder Tokens init apply apply_layer",
     "models.pooling": "Config Pooling apply",
     "models.pairs": "contrastive_loss ranking_loss",

@@ -32,8 +32,10 @@ def _earlier(*key: Hashable) -> list[Callable[..., Any]]:
 
 
 def _fingerprint(objective: Objective, arguments: PyTree) -> Hashable:
-    call = objective.placement.jit(lambda *args: objective.call(*args, jax.random.key(0)))
-    traced = call.trace(*arguments).jaxpr  # type: ignore[attr-defined]
+    def call(params: PyTree, model_state: PyTree, batch: PyTree) -> PyTree:
+        return objective.call(params, model_state, batch, jax.random.key(0))
+
+    traced = objective.placement.jit(call).trace(*arguments).jaxpr  # type: ignore[attr-defined]
     return hash(str(traced)), checksum(without_keys(traced.consts))
 
 

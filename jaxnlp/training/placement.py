@@ -41,7 +41,7 @@ class Placement:
         `mesh` is the one that the user asked for, and `context` the one that `jax.set_mesh` set.
         """
         leaves = named_leaves(params) | named_leaves(others)
-        shardings = [each for each in map(_named_sharding, leaves.values()) if each is not None]
+        shardings: list[Any] = list(filter(None, map(_named_sharding, leaves.values())))
         sharded = [each for each in shardings if not each.is_fully_replicated]
         if not sharded and context is None:
             return cls(data_parallel(mesh or next((each.mesh for each in shardings), None)))

@@ -44,7 +44,7 @@ class Writer:
     def __init__(self, folder: Path, wanted: Callable[[list[int]], set[int | None]]) -> None:
         import orbax.checkpoint as ocp
 
-        class Keep(ocp.checkpoint_managers.PreservationPolicy):  # type: ignore[misc]
+        class Keep(ocp.checkpoint_managers.PreservationPolicy):
             def should_preserve(self, checkpoints: Any, *, context: Any) -> list[bool]:
                 steps = [checkpoint.step for checkpoint in checkpoints]
                 return [step in wanted(sorted(steps)) for step in steps]

@@ -42,7 +42,7 @@ def read_state(place: Path, fields: dict[str, Any], like: TrainState) -> TrainSt
     def saved(path: tuple[Any, ...], leaf: Any) -> Any:
         array = arrays[f"state.{path_name(path)}"]
         if is_key(leaf):
-            return jax.random.wrap_key_data(array, impl=jax.random.key_impl(leaf))
+            return jax.random.wrap_key_data(jax.device_put(array), impl=jax.random.key_impl(leaf))
         return array
 
     return jax.tree.map_with_path(saved, like)

@@ -50,7 +50,7 @@ class FiniteGuard:
         """Whether a NaN gradient gives a finite update, as under `optax.apply_if_finite`."""
 
         def loss(params: PyTree) -> jax.Array:
-            return jnp.nan * sum(leaf.real.sum() for leaf in jax.tree.leaves(params))
+            return jnp.multiply(jnp.nan, sum(leaf.real.sum() for leaf in jax.tree.leaves(params)))
 
         def update() -> PyTree:
             params = made_up(shapes_of(self._first_params), 0)

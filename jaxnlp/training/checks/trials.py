@@ -34,7 +34,7 @@ def made_up(like: PyTree, seed: Any) -> PyTree:
         return ((byte + 1 - 128 * (seed % 2)) / 512).astype(leaf.dtype)  # exact in 16 bits too
 
     leaves, structure = jax.tree.flatten(like)
-    return structure.unflatten([fill(number, leaf) for number, leaf in enumerate(leaves)])
+    return jax.tree.unflatten(structure, [fill(*each) for each in enumerate(leaves)])
 
 
 def run_now(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from jaxnlp.training.placement import Placement
 from jaxnlp.trees import PyTree, checksum, named_leaves
 
 
-def is_stream(data: Any) -> bool:
+def is_stream(data: Any) -> TypeGuard[Iterable[PyTree]]:
     """Returns whether data is an iterable of batches, as opposed to arrays or a `Source`."""
     is_array = isinstance(data, Sequence) or hasattr(data, "__array__")
     is_leaf = jax.tree_util.all_leaves([data])
@@ -51,7 +51,8 @@ class StreamReader:
             self._skip(step)
         elif step:
             notify(f"the run goes on from step {step} with the iterator's next batch")
-        self._next, self._last = self._fetch(), None
+        self._next = self._fetch()
+        self._last: _Item | None = None
         if self._next is None:
             raise JaxnlpError("the stream holds no batches")
         self.first, self.keeps_position = self._next.step, False
