@@ -1,5 +1,6 @@
 """What the tests and the docstrings' examples share."""
 
+import doctest
 import os
 from pathlib import Path
 
@@ -62,6 +63,15 @@ def cases(request):
 def pytest_addoption(parser):
     parser.addoption("--thorough", type=int, default=1, help="multiply the property tests' cases")
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test skips")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    """Doctests count as slow. One that only shows a call with a download is not a test."""
+    for item in [item for item in items if isinstance(item, pytest.DoctestItem)]:
+        item.add_marker(pytest.mark.slow)
+        if all(example.options.get(doctest.SKIP) for example in item.dtest.examples):
+            items.remove(item)
 
 
 def pytest_sessionfinish(session):

@@ -20,6 +20,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["new_model.py", "flax_module.py", "own_loop.py"])
 def test_the_examples_learn(script, run):
     if script == "flax_module.py":  # Flax 0.12.12's NNX does not import beside JAX 0.12.2
@@ -27,6 +28,7 @@ def test_the_examples_learn(script, run):
     assert float(run(script).split()[-1]) > 0.9
 
 
+@pytest.mark.slow
 def test_backpropagation_needs_a_hidden_layer_for_xor(run, tmp_path):
     output = run("backpropagation.py")
     repeated, one_layer, hidden_layer = map(int, re.findall(r"(\d) of 4 right", output))

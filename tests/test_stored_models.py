@@ -52,6 +52,7 @@ def test_vectors_split_texts_as_they_did_also_when_trained_on_and_saved_again(tm
         assert [vectors.words[i] for i in vectors.featurize("Don't")[0]] == words
 
 
+@pytest.mark.slow
 def test_a_reader(stored):
     folder, expected = stored
     answer = qa.load(folder / "reader").answer("who won?", "the prize went to flo")

@@ -16,7 +16,8 @@ def place_labels(points: np.ndarray, sizes: np.ndarray, area: tuple[int, int]) -
         sizes: [labels, 2] whole widths and heights.
         area: The width and the height that the boxes must lie within.
     """
-    is_taken, corners = np.zeros(area, bool), np.zeros_like(points)
+    is_taken, corners = np.ones(area, bool), np.zeros_like(points)
+    is_taken[DOT:-DOT, DOT:-DOT] = False  # so that no label touches the frame
     for x, y in points.tolist():
         is_taken[max(0, x - DOT) : x + DOT, max(0, y - DOT) : y + DOT] = True
     for i, (point, size) in enumerate(zip(points, sizes, strict=True)):

@@ -11,6 +11,7 @@ from tests.embed.corpora import TOPICS, topic_lines
 WORDS_ONLY = TfidfConfig(Words(1, 1), None, sublinear=False, shares=True)
 
 
+@pytest.mark.slow
 def test_it_is_a_mean_of_embeddings_under_a_linear_layer():
     model = classify.train(["a b", "c d"], [0, 1], model=classify.Bag(5), features=WORDS_ONLY)
     ids = np.array([[*map(model.features.names.index, "aad"), model.params.table.unknown_id]])
@@ -18,6 +19,7 @@ def test_it_is_a_mean_of_embeddings_under_a_linear_layer():
     np.testing.assert_allclose(model.logits("a A d unknown")[0], expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_word_vectors_carry_labels_to_words_never_trained_on(tmp_path):
     vectors = embed.train(topic_lines(), dim=16)
     seen, unseen = ([topic[part] for topic in TOPICS] for part in (slice(4), slice(4, 8)))

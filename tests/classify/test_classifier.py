@@ -15,6 +15,7 @@ from tests.samples import topic_texts
 TEXTS, LABELS = topic_texts(200, seed=5, noise=0.4)
 
 
+@pytest.mark.slow
 def test_the_parameters_work_with_the_pure_functions(model):
     module = importlib.import_module(f"jaxnlp.models.{model.architecture.name}")
     logits = module.apply(model.params, model.featurize(TEXTS))
@@ -42,6 +43,7 @@ def test_texts_with_nothing_known_get_finite_probabilities_and_a_notice(model):
     assert (model.classify(texts).known_ngrams > 0).tolist() == [False, False, False, True]
 
 
+@pytest.mark.slow
 def test_the_host_and_the_device_give_the_same_logits(model):
     arguments = model.architecture, model.params, model.features.transform([*TEXTS, ""])
     expected = inference.logits_on_device(*arguments)
@@ -51,6 +53,7 @@ def test_the_host_and_the_device_give_the_same_logits(model):
     )
 
 
+@pytest.mark.slow
 def test_texts_of_many_lengths_compile_few_programs(model):
     words = " ".join(TEXTS).split()
     before = inference._apply._cache_size()
@@ -105,6 +108,7 @@ def test_contributions_add_up_to_the_score(model, label):
     assert ("DeepLIFT" in str(top)) == (model.architecture.name == "mlp")
 
 
+@pytest.mark.slow
 def test_positive_means_towards_the_class_shown_and_kinds_are_told_apart():
     features = TfidfConfig(characters=Characters(2, 2))
     model = classify.train(["ok then", "no way"] * 5, [0, 1] * 5, features=features)
@@ -131,6 +135,7 @@ def test_highest_mean_tfidf_is_taken_label_by_label(model):
     assert found.value == pytest.approx(means.max(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_cross_validation_scores_each_example_once_and_unseen():
     texts, labels = topic_texts(90)
     result = classify.cross_validate([*texts, "lone"], [*labels, "a lone one"], folds=3)
@@ -154,6 +159,7 @@ def test_real_sets_keep_their_accuracy_and_calibration(name, ending, least, data
     assert np.mean([each.calibration_error for each in scores]) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_whole_number_matches_its_float_unless_the_model_has_both():
     model = classify.train(["bee", "sea"], ["1.0", "2.0"])
     assert model.evaluate(["bee", "sea"], ["1", 2]).accuracy == 1

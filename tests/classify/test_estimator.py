@@ -16,6 +16,7 @@ from tests.samples import topic_texts
 TEXTS, LABELS = topic_texts(90)
 
 
+@pytest.mark.slow
 def test_it_is_the_classifier_behind_scikit_learns_interface():
     frame = pd.DataFrame({"id": range(90), "text": TEXTS})
     pipeline = make_pipeline(
@@ -30,6 +31,7 @@ def test_it_is_the_classifier_behind_scikit_learns_interface():
         TextClassifier().predict(TEXTS)
 
 
+@pytest.mark.slow
 def test_model_selection_works():
     assert (
         cross_val_score(TextClassifier(), TEXTS, LABELS, cv=2, scoring="roc_auc_ovr").min() > 0.95
@@ -43,6 +45,7 @@ def test_model_selection_works():
     assert search.fit(TEXTS, LABELS).best_params_ == {"model": "logistic"}
 
 
+@pytest.mark.slow
 def test_an_indicator_matrix_goes_in_and_comes_out():
     matrix = np.array([[0, i % 3 == 0, i % 3 != 1] for i in range(90)], int)
     np.testing.assert_array_equal(TextClassifier().fit(TEXTS, matrix).predict(TEXTS), matrix)
@@ -62,6 +65,7 @@ def test_y_means_what_it_does_in_scikit_learn():
         TextClassifier().fit(TEXTS, signs / 3)
 
 
+@pytest.mark.slow
 def test_sample_weights_reach_training_and_a_class_without_weight_keeps_its_column():
     weights = np.array(LABELS) != "class 1"
     fitted = TextClassifier().fit(TEXTS, LABELS, sample_weight=weights)

@@ -38,6 +38,7 @@ def test_merging_loses_nothing_and_names_only_words_of_the_text(cases):
             assert set(found) <= set(split_unspaced(text.lower()))
 
 
+@pytest.mark.slow
 def test_each_word_has_one_line_whose_kinds_are_told_apart():
     features = TfidfConfig(Words(1, 1), Characters(2, 3))
     model = classify.train(["ok then", "no way"] * 5, [0, 1] * 5, features=features)

@@ -94,6 +94,7 @@ def test_labels_of_ones_own_decide_predictions_and_scores():
         model.replace(label_set=Cautious(("a", "b")))
 
 
+@pytest.mark.slow
 def test_what_trains_is_the_init_and_loss_of_the_models_package():
     options = {"optimizer": optax.sgd(0.01), "batch_size": 300, "epochs": 3, "calibrate": False}
     model = classify.train(TEXTS, LABELS, **options)

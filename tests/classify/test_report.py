@@ -35,6 +35,7 @@ def hostile():
     return classify.train(texts[:200], labels[:200], validation=0.2), texts[200:], labels[200:]
 
 
+@pytest.mark.slow
 def test_markup_stays_text_in_the_page_and_in_a_notebook(hostile):
     model, texts, labels = hostile
     report = model.report(texts, labels)
@@ -72,6 +73,7 @@ def test_a_browser_draws_every_part_and_runs_nothing(hostile, tmp_path):
     assert f"{report.scores.accuracy:.1%}" in page.text
 
 
+@pytest.mark.slow
 def test_reports_of_several_labels_and_of_no_mistakes():
     texts, labels = joined_examples(*topic_texts(), count=200)
     model = classify.train(texts, labels)

@@ -14,6 +14,7 @@ from tests.samples import joined_examples, topic_texts
 TRAIN, TEST = (joined_examples(*topic_texts(600, 5, seed), count=600) for seed in (0, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", classify.architectures.ARCHITECTURES)
 def test_lists_of_labels_are_learnt_saved_and_explained(kind, tmp_path):
     classify.train([*TRAIN[0], "w1 w2"], [*TRAIN[1], []], model=kind).save(tmp_path)
@@ -26,6 +27,7 @@ def test_lists_of_labels_are_learnt_saved_and_explained(kind, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_scores_equal_scikit_learns_and_selection_follows_the_threshold():
     model = classify.train(*TRAIN, epochs=1)
     truth = [[*names, "new"] if i % 50 == 0 else names for i, names in enumerate(TEST[1])]

@@ -25,6 +25,7 @@ def edit_manifest(folder, **changes):
     (folder / "model.json").write_text(json.dumps(manifest | changes))
 
 
+@pytest.mark.slow
 def test_a_fresh_process_with_another_hash_seed_predicts_the_same(model, saved):
     program = "import sys; from jaxnlp import classify; m = classify.load(sys.argv[1]); "
     program += "print(m.predict_proba(sys.argv[2:]).tolist())"
@@ -41,6 +42,7 @@ def test_everything_comes_back(model, saved):
     assert loaded.explain(TEXTS[0]) == model.explain(TEXTS[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels", [["NA", "None", "01", "1", "very good"], [3, 1, 2], [True, False]]
 )
@@ -94,6 +96,7 @@ def test_saving_replaces_nothing_but_a_model(model, saved, tmp_path):
     assert (saved / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_failed_save_leaves_the_earlier_model_whole(model, saved, monkeypatch):
     def disk_full(path):
         if path.name == "model.json":

@@ -26,6 +26,7 @@ def yes_or_no(is_yes):
     return np.where(is_yes, "yes", "no").tolist()
 
 
+@pytest.mark.slow
 def test_a_threshold_seldom_falls_short_and_is_not_much_higher_than_it_must_be():
     # Confidence is uniform from 0.5 and comes true, so the precision from t up is (1 + t) / 2.
     rng, thresholds = np.random.default_rng(0), []
@@ -38,6 +39,7 @@ def test_a_threshold_seldom_falls_short_and_is_not_much_higher_than_it_must_be()
     assert np.median(thresholds) < 0.88
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 5])
 def test_luck_among_many_thresholds_or_many_copies_passes_for_none(copies):
     # Just short of the goal at every threshold, so that any threshold found is a false one.

@@ -14,6 +14,7 @@ from tests.training.problems import mesh_of
 MODELS = list(classify.architectures.ARCHITECTURES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", ["", "and so on " * 50, "and so on " * 200], ids=len)
 @pytest.mark.parametrize(
     "pair", [("👍", "👎"), ("5 stars", "1 stars"), ("C++", "C#"), ("good", "not good")]
@@ -24,6 +25,7 @@ def test_defaults_learn_small_differences_in_short_and_long_texts(pair, filler):
     assert model.predict([f"item 77 is {each} {filler}" for each in pair]) == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [1, 300])
 def test_chinese_sentences_share_words_at_any_length(repeats):
     texts = [
@@ -39,6 +41,7 @@ def test_chinese_sentences_share_words_at_any_length(repeats):
     assert "喜欢" in [found.ngram for found in model.top_ngrams(4)["+"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind",
     [*MODELS, classify.MLP((16,), "tanh", dropout=0.2), classify.MLP((8, 8, 8), "sigmoid")],
@@ -50,6 +53,7 @@ def test_defaults_fit_fewer_rows_than_a_batch(kind):
     assert classify.train(texts, labels, model=kind).predict(texts) == labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_class_weights_decide_between_identical_texts(kind):
     texts, labels = ["good film"] * 19 + ["bad film"], ["pos"] * 19 + ["neg"]
@@ -61,6 +65,7 @@ def test_class_weights_decide_between_identical_texts(kind):
     assert weighted.predict("film") == ["neg"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("validation", [None, 0.2])
 def test_a_file_sorted_by_label_trains_as_well_as_a_shuffled_one(validation):
     texts, labels = topic_texts(3000, noise=0.3)
@@ -76,6 +81,7 @@ def test_a_file_sorted_by_label_trains_as_well_as_a_shuffled_one(validation):
     assert confidence == pytest.approx(scores.accuracy, abs=0.06)
 
 
+@pytest.mark.slow
 def test_validation_is_stratified_and_adds_nothing_to_the_vocabulary():
     labels = ["a"] * 50 + ["b"] * 50 + ["lone"]
     texts = [f"{label} only{i}" for i, label in enumerate(labels)]
@@ -86,6 +92,7 @@ def test_validation_is_stratified_and_adds_nothing_to_the_vocabulary():
     assert model.training.history[-1]["validation_accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_calibration_loses_no_example():
     texts, labels = [f"{chr(0x4E00 + i)}" for i in range(400)], [i % 2 for i in range(400)]
     model = classify.train([*texts, "lone"], [*labels, 2])
@@ -94,6 +101,7 @@ def test_calibration_loses_no_example():
     assert model.predict([*texts, "lone"]) == [*labels, 2]
 
 
+@pytest.mark.slow
 def test_label_numbers_come_from_training_alone():
     texts, labels = topic_texts()
     held = [(t, y) for t, y in zip(*topic_texts(60, seed=1), strict=True) if y != "class 0"]
@@ -110,6 +118,7 @@ def test_label_numbers_come_from_training_alone():
     assert len(model.training.history) < 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("options", "tolerance"),
@@ -130,6 +139,7 @@ def test_with_l2_dense_and_row_sparse_runs_reach_scikit_learns_optimum(classes, 
     )
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_model_and_the_devices_do_not():
     texts, labels = topic_texts(noise=0.3)
 
@@ -141,6 +151,7 @@ def test_the_seed_decides_the_model_and_the_devices_do_not():
     assert not np.allclose(probabilities(seed=1), probabilities(), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_any_column_of_texts_and_labels_will_do():
     texts, labels = topic_texts(30)
     frame = pd.DataFrame({"text": texts, "n": [i % 3 for i in range(30)]}, index=range(90, 60, -1))
@@ -176,6 +187,7 @@ def test_mistakes_are_named(texts, labels, options, message):
         classify.train(texts, labels, **options)
 
 
+@pytest.mark.slow
 def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
     texts, labels = topic_texts(2000, noise=0.3)
     expected = classify.train(texts, labels).predict_proba(texts)

@@ -43,6 +43,7 @@ def flipped(labels, share, seed):
     return [new if rng.random() < share else y for y, new in zip(labels, others, strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", " thanks"])
 def test_copies_do_not_raise_the_score_of_labels_that_mean_nothing(ending):
     rng = np.random.default_rng(0)
@@ -64,6 +65,7 @@ def test_repeated_rows_score_about_what_the_test_set_gives(real, ending):
     assert model.training.held_out.score <= model.evaluate(*test).accuracy + 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [100, 1000])
 def test_a_text_labelled_60_to_40_learns_those_shares(copies, cases):
     texts, labels = topic_texts(1500, noise=0.1)

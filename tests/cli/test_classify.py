@@ -22,6 +22,7 @@ def model(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_so_do_the_commands_it_suggests(jaxnlp):
     out = jaxnlp("demo").out
     assert "model-written" in out
@@ -33,12 +34,14 @@ def test_the_demo_runs_and_so_do_the_commands_it_suggests(jaxnlp):
     assert outputs[2].startswith("account")
 
 
+@pytest.mark.slow
 def test_help_does_not_import_jax():
     program = "import sys; from jaxnlp import cli; cli.run(['classify', 'train', '--help']); "
     program += "assert not {'jax', 'numpy'} & set(sys.modules)"
     assert b"--text-column" in subprocess.check_output([sys.executable, "-c", program])
 
 
+@pytest.mark.slow
 def test_options_reach_the_model_and_json_reaches_programs(jaxnlp):
     options = "--model mlp --hidden 32,8 --dropout 0.1 --words 1-3 --characters none --balanced"
     trained = jaxnlp(
@@ -53,6 +56,7 @@ def test_options_reach_the_model_and_json_reaches_programs(jaxnlp):
     assert scores["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_even_a_tiny_file_gets_a_held_out_score(jaxnlp):
     Path("d.csv").write_text("text,label\n" + "".join(f"good {i},p\nbad {i},n\n" for i in range(5)))
     assert (
@@ -128,6 +132,7 @@ def test_a_failed_write_leaves_the_earlier_file(jaxnlp, model):
     assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "out.csv"]
 
 
+@pytest.mark.slow
 def test_control_characters_never_reach_the_terminal(jaxnlp):
     Path("d.csv").write_text('text,label\ngood,"\x1b[31mp\nq"\nbad,n\x9b\n', "utf-8")
     jaxnlp("classify", "train", "d.csv", "--out", "m")
@@ -144,6 +149,7 @@ def test_explanations_of_a_text_of_the_weights_and_of_tfidf(jaxnlp, model):
     assert "'return'" in jaxnlp("classify", "explain", model, "--tfidf", SAMPLE).out
 
 
+@pytest.mark.slow
 def test_piping_into_head_ends_quietly(model, tmp_path):
     (tmp_path / "many.txt").write_text(f"{PARCEL}\n" * 50_000)
     command = [
@@ -185,6 +191,7 @@ def test_a_mistake_is_one_line(jaxnlp, arguments, message, status):
     assert not Path("m").exists()
 
 
+@pytest.mark.slow
 def test_a_large_run_of_one_epoch_is_scored_on_one_split(jaxnlp):
     rows = [f"{text},{label}" for text, label in zip(*topic_texts(6000), strict=True)]
     Path("large.csv").write_text("\n".join(["text,label", *rows]))

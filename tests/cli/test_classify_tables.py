@@ -34,6 +34,7 @@ def rows_of(name):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_a_model_remembers_its_columns(jaxnlp, model):
     Path("d.csv").write_text(TICKETS)
     assert json.loads(jaxnlp("classify", "evaluate", model, "d.csv", "--json").out)["accuracy"] == 1

@@ -47,6 +47,7 @@ def test_train_evaluate_and_ask(jaxnlp):
     assert nothing.out.startswith("No answer")
 
 
+@pytest.mark.slow
 def test_the_advice_on_a_missing_column_works(jaxnlp):
     tiny.write_checkpoint(Path("start"))
     Path("a.csv").write_text("question,review,answer\nwho won,ana won the prize,ana\n")
@@ -77,6 +78,7 @@ def test_what_cannot_be_saved_is_found_before_training(jaxnlp, monkeypatch, out)
     assert out in jaxnlp(*command, status=1).err
 
 
+@pytest.mark.slow
 def test_index_search_and_ask_a_table(jaxnlp):
     tiny.write_checkpoint(Path("start"))
     Path("notes").mkdir()

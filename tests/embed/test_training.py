@@ -43,6 +43,7 @@ def lines_of(corpus):
     return [line.split() for line in text.split("\n") if line.strip()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_words_of_one_topic_become_neighbours(method):
     vectors = train(topic_lines(), method=method)

@@ -59,6 +59,7 @@ def test_an_unknown_word_is_named_with_near_spellings():
         VECTORS["el rey"]
 
 
+@pytest.mark.slow
 def test_text_vectors_equal_the_pure_functions():
     texts = ["El rey, el REY y la mujer.", "", "árbol"]
     with pytest.warns(JaxnlpWarning, match="1 of 3 texts"):

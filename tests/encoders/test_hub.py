@@ -44,6 +44,7 @@ def hub(tmp_path, monkeypatch):
     return hub
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", [{"model_type": "deberta-v2"}, {"hidden_act": "silu"}])
 def test_an_unsupported_model_is_refused_before_its_weights_are_fetched(hub, setting):
     tiny.write_checkpoint(hub.published / "main", **setting)

@@ -120,6 +120,7 @@ def test_replaced_parameters_are_used_and_saved_with_every_setting(tmp_path):
         start.replace(params=start.params.replace(layers=start.params.layers[:1]))
 
 
+@pytest.mark.slow
 def test_a_plain_transformer_is_averaged_and_says_so(tmp_path):
     with pytest.warns(JaxnlpWarning, match="their mean is taken"):
         plain = encoders.load(write_checkpoint(tmp_path), dtype="float32")
@@ -163,6 +164,7 @@ def test_a_terminal_gets_a_bar_that_counts_every_text(encoder, monkeypatch, caps
     assert (out, "300/300" in err) == ("", True)
 
 
+@pytest.mark.slow
 def test_a_stored_encoder_gives_the_vectors_that_it_gave():
     stored = Path(__file__).parents[1] / "stored" / "version-2"
     expected = json.loads((stored / "encoder.json").read_text("utf-8"))

@@ -31,6 +31,7 @@ def random_batch(rng, rows, features, classes, form, several=False):
     return dense, labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_logistic_regression_over_random_shapes(seed, float64):
     rng = np.random.default_rng(seed)
@@ -44,6 +45,7 @@ def test_logistic_regression_over_random_shapes(seed, float64):
     assert_equals_autodiff(*pair, params, batch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_bag_model_over_random_shapes(seed, float64):
     rng = np.random.default_rng(seed)
@@ -55,6 +57,7 @@ def test_the_bag_model_over_random_shapes(seed, float64):
     assert_equals_autodiff(*pair, params, batch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", range(4))
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu"])
 def test_the_mlp_over_random_shapes_with_both_losses(activation, depth, float64):
@@ -70,6 +73,7 @@ def test_the_mlp_over_random_shapes_with_both_losses(activation, depth, float64)
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "backward"),
     [
@@ -102,6 +106,7 @@ def test_no_backward_pass_uses_autodiff(model, monkeypatch):
         chex.assert_trees_all_equal_shapes(grads, case.params)
 
 
+@pytest.mark.slow
 def test_a_hundred_steps_by_hand_match_a_hundred_by_autodiff(float64):
     rng = np.random.default_rng(0)
     params = mlp.init(jax.random.key(0), mlp.Config(6, 3, (8, 5), dropout=0.1))
@@ -113,6 +118,7 @@ def test_a_hundred_steps_by_hand_match_a_hundred_by_autodiff(float64):
     assert by_hand.history[-1]["loss"] < 0.8 * by_hand.history[0]["loss"]
 
 
+@pytest.mark.slow
 def test_a_gradient_by_hand_also_serves_row_sparse_steps():
     rng = np.random.default_rng(0)
     dense, labels = random_batch(rng, 40, 30, 3, "dense")

@@ -204,6 +204,7 @@ def scan_in_float32(x):
     return jax.lax.scan(lambda c, v: (c + v * v, None), jnp.float32(0), x)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "f",
     [

@@ -41,6 +41,7 @@ def test_a_huge_derivative_does_not_excuse_the_others(huge):
     assert not check(lambda x: (np.asarray(x) ** 2).sum(), x, manual=lambda x: slopes * x).ok
 
 
+@pytest.mark.slow
 def test_one_wrong_entry_is_found_among_many_masks():
     z = np.where(np.tri(40), np.random.default_rng(0).normal(size=(40, 40)), -1e30)
 

@@ -52,6 +52,7 @@ def test_the_tolerance_that_a_hint_offers_is_accepted():
     assert_correct(f, 1.5, tolerance=float(percent) / 100 + 0.001)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", [0, 1])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16])
 def test_coarse_arithmetic_hidden_in_numpy_code_is_no_mistake(dtype, penalty, cases):
@@ -121,6 +122,7 @@ def calls_back_in_float32(x, matrix):
     return jax.pure_callback(np.tanh, jax.ShapeDtypeStruct((5,), "float32"), x @ matrix).sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", [np, jnp])
 @pytest.mark.parametrize(
     "layer", [assigns_by_mask, assigns_by_index, loops, calls_back, calls_back_in_float32]
@@ -139,6 +141,7 @@ def test_code_without_autodiff_is_checked_against_finite_differences(layer, libr
     assert (jnp.ones(4) @ matrix).dtype == np.float32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_used_first", [False, True])
 @pytest.mark.parametrize("jitted", ["f", "manual"])
 def test_jitted_code_that_closes_over_numpy_works_before_and_after(jitted, is_used_first):

@@ -36,6 +36,7 @@ def random_params(module):
     return jax.tree.map(lambda p: jnp.asarray(rng.normal(size=p.shape)), module.init(KEY, config))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 def test_logistic_regression_reaches_scikit_learns_optimum(classes, float64):
     rng = np.random.default_rng(classes)
@@ -64,6 +65,7 @@ def test_the_mlp_computes_what_scikit_learns_does(activation):
     np.testing.assert_allclose(found, reference.predict_proba(x), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [logistic, mlp])
 def test_sparse_inputs_work_under_every_transformation(module):
     (dense, labels), params = sparse_problem(), random_params(module)
@@ -80,6 +82,7 @@ def test_sparse_inputs_work_under_every_transformation(module):
     chex.assert_trees_all_close(found, expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [logistic, mlp])
 @pytest.mark.parametrize("seed", range(3))
 def test_training_batches_give_the_dense_loss_and_every_true_gradient(module, seed):
@@ -104,6 +107,7 @@ def test_training_batches_give_the_dense_loss_and_every_true_gradient(module, se
         np.testing.assert_allclose(d_values, padded, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_dropout_needs_a_key_and_keeps_the_mean():
     params = mlp.init(KEY, mlp.Config(3, 2, (50,), dropout=0.5))
     x = jnp.ones((4000, 3))
@@ -112,6 +116,7 @@ def test_dropout_needs_a_key_and_keeps_the_mean():
     np.testing.assert_allclose(dropped.mean(0), plain[0], atol=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", [logistic, mlp])
 @pytest.mark.parametrize("label", [3, -1])
 def test_a_label_out_of_range_is_never_trained_on(module, label):

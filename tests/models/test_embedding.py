@@ -16,6 +16,7 @@ from tests.gradients.agreement import assert_equals_autodiff
 TABLE = embedding.init(jax.random.key(0), embedding.Config(words=6, dim=3))
 
 
+@pytest.mark.slow
 def test_a_lookup_is_the_one_hot_product():
     ids = np.array([[2, 2, 5], [6, 0, 6], [6, 6, 6]])
     product = jax.nn.one_hot(ids, 7) @ TABLE.vectors
@@ -32,6 +33,7 @@ def test_an_id_out_of_range_is_never_another_word(bad_id):
     assert np.isnan(jax.jit(embedding.apply)(TABLE, bad_id)).all()
 
 
+@pytest.mark.slow
 def test_cosines_and_their_gradients_are_finite_at_zero():
     a, b = jnp.array([[3.0, 4.0], [0.0, 0.0]]), jnp.array([4.0, 3.0])
     np.testing.assert_allclose(embedding.cosine(a, b), [24 / 25, 0], rtol=1e-6)
@@ -74,6 +76,7 @@ def pair_by_pair(method, params, batch, sampling):
     return -weights @ jnp.log(1 / (1 + jnp.exp(-signs * scores)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("method", ["skipgram", "cbow"])
 def test_losses_and_gradients_equal_the_objective_pair_by_pair_and_by_hand(method, seed, float64):
@@ -86,6 +89,7 @@ def test_losses_and_gradients_equal_the_objective_pair_by_pair_and_by_hand(metho
     assert_equals_autodiff(loss, backward, params, batch)
 
 
+@pytest.mark.slow
 def test_untrained_contexts_give_log_two_for_each_term():
     params = word2vec.init(jax.random.key(0), embedding.Config(6, 3))
     batch = word2vec.Blocks(np.ones((4, 2), int), np.zeros((4, 2), int), np.ones((4, 2)))

@@ -74,6 +74,7 @@ def test_a_multilingual_reader_with_only_a_sentencepiece_model_answers(tmp_path,
     assert answer.text == SPANISH[0][answer.start : answer.end] != ""
 
 
+@pytest.mark.slow
 def test_an_answer_names_its_page_also_from_an_index(always, tmp_path):
     path = write_pdf(tmp_path / "a.pdf", [[], [], ["ana"]], [("Winners", 2)])
     qa.index(path, tmp_path / "index")

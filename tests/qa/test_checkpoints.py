@@ -47,6 +47,7 @@ def without(part):
     return lambda tensors: {name: array for name, array in tensors.items() if part not in name}
 
 
+@pytest.mark.slow
 def test_a_plain_encoder_refuses_to_answer_but_can_be_fine_tuned(tmp_path):
     plain = qa.load(tiny.write_checkpoint(tmp_path, without("qa_outputs")))
     with pytest.raises(JaxnlpError, match="no question-answering head"):
@@ -118,6 +119,7 @@ def test_cached_shards_need_no_network_unless_one_is_missing(tmp_path, monkeypat
     assert checkpoint_folder("someone/sharded").name == "downloaded"
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_had_is_one_clear_line(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
@@ -155,6 +157,7 @@ def pieces_of(text, files, **settings):
     return tokenizer.pieces(tokenizer.encode([text])[0].ids)
 
 
+@pytest.mark.slow
 def test_bfloat16_changes_the_logits_a_little_and_not_the_parameters(reader, tiny_folder):
     narrow = qa.load(tiny_folder, dtype="bfloat16")
     windows = [reader.tokenize(q.question, q.context)[0] for q in tiny.made_up_questions(5)]

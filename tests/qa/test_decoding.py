@@ -144,6 +144,7 @@ def test_an_answer_is_shown_in_its_sentence():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["packs", "batches", "devices"])
 def test_every_fast_path_equals_apply_on_each_window(reader, path):
     rng = np.random.default_rng(0)
@@ -165,6 +166,7 @@ def test_every_fast_path_equals_apply_on_each_window(reader, path):
         np.testing.assert_allclose(logits, expected[i % len(windows), : len(logits)], atol=2e-5)
 
 
+@pytest.mark.slow
 def test_a_batch_gives_what_single_questions_do(reader):
     reader, contexts = without_no_answer(reader), ["the prize went to ana", "", "bo " * 500]
     together, alone = (
@@ -177,6 +179,7 @@ def test_a_batch_gives_what_single_questions_do(reader):
         reader.answer_many(["a", "b"], contexts)
 
 
+@pytest.mark.slow
 def test_a_large_collection_is_ranked_and_the_answer_names_its_source(reader, tmp_path):
     for i in range(12):
         (tmp_path / f"{i}.txt").write_text(

@@ -19,6 +19,7 @@ from tests.training.problems import mesh_of
 HENS = "Ten cats met ten dogs and ten hens."
 
 
+@pytest.mark.slow
 def test_fine_tuning_learns_answers_and_their_absence_and_is_saved_whole(reader, tmp_path):
     held = tiny.made_up_questions(40, seed=1)
     tuned = qa.train(
@@ -56,6 +57,7 @@ def test_the_head_casts_its_own_inputs():
     assert (found.dtype, found) == (np.float32, rounded)
 
 
+@pytest.mark.slow
 def test_a_frozen_encoder_stays_bit_identical(reader):
     questions = tiny.made_up_questions(40, unanswerable=0)
     tuned = qa.train(questions, model=reader, freeze_encoder=True, epochs=5, learning_rate=0.03)
@@ -64,6 +66,7 @@ def test_a_frozen_encoder_stays_bit_identical(reader):
     assert not tuned.knows_no_answer
 
 
+@pytest.mark.slow
 def test_devices_change_nothing_and_bfloat16_little(reader):
     def losses(**options):
         tuned = qa.train(tiny.made_up_questions(30), model=reader, learning_rate=1e-3, **options)
@@ -76,6 +79,7 @@ def test_devices_change_nothing_and_bfloat16_little(reader):
     assert half != plain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["span-head", "encoder-layer"])
 def test_the_backward_passes_by_hand_equal_autodiff(model, float64):
     for case in CASES[model](np.random.default_rng(1)):

@@ -74,6 +74,7 @@ class Watch:
         self.losses.append(record["loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [1, 3, 16])
 def test_watching_a_run_changes_neither_its_end_nor_its_epochs_records(every):
     params, data = regression(64)
@@ -95,6 +96,7 @@ def test_a_callback_needs_only_the_hook_that_it_uses():
     assert seen == list(range(0, -10, -1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tables", [[], [Table("table", "ids")]])
 def test_every_steps_norms_and_metrics_reach_the_result_and_the_callbacks(tables):
     def loss(params, batch, key):

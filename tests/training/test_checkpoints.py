@@ -38,6 +38,7 @@ class SignalAt(Callback):
             signal.raise_signal(self.number)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "error"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
 )
@@ -57,6 +58,7 @@ def test_a_signal_saves_and_the_resumed_run_is_the_straight_one(number, error, t
         assert resumed.history == straight.history
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -122,6 +124,7 @@ def test_a_state_of_another_shape_is_not_restored(tmp_path):
         saver.restore(state.replace(params=state.params | {"head": np.ones(5, "f4")}))
 
 
+@pytest.mark.slow
 def test_saved_on_four_devices_and_resumed_on_one(tmp_path):
     run(Checkpoints(tmp_path), steps=12, mesh=mesh_of(4))
     np.testing.assert_allclose(
@@ -135,6 +138,7 @@ def test_a_folder_with_brackets_in_its_name_can_be_restored(tmp_path):
     np.testing.assert_array_equal(saver.restore(state).params["head"], state.params["head"])
 
 
+@pytest.mark.slow
 def test_the_best_is_kept_beside_the_latest_two(tmp_path):
     saver = Checkpoints(tmp_path, every=6)
     result = run(saver, steps=90)
@@ -145,6 +149,7 @@ def test_the_best_is_kept_beside_the_latest_two(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_failed_save_raises_and_damage_is_named(tmp_path, monkeypatch):
     run(Checkpoints(tmp_path), steps=6)
 
@@ -171,6 +176,7 @@ def test_nan_never_replaces_a_good_checkpoint(tmp_path):
     assert saver.steps() == [caught.value.step - 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["classify", "embed", "qa"])
 def test_each_task_resumes_exactly_and_names_what_changed(task, tmp_path):
     reader = qa.load(tiny.write_checkpoint(tmp_path / "tiny"))
@@ -259,6 +265,7 @@ def loopback():
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
+@pytest.mark.slow
 def test_sigterm_still_ends_a_process_that_has_joined_hosts(tmp_path):
     (tmp_path / "joined.py").write_text(
         "import signal\n"

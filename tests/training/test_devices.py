@@ -15,6 +15,7 @@ from tests.training.problems import mesh_of
 ADAGRAD = optax.adagrad(0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("microbatches", [1, 2, 8])
 @pytest.mark.parametrize("devices", [3, 4])
 @pytest.mark.parametrize("count", [3, 33])
@@ -28,6 +29,7 @@ def test_dense_steps_with_dropout_agree_on_any_number_of_devices(count, devices,
     chex.assert_trees_all_close(many.history, one.history, rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("microbatches", [1, 4])
 def test_sparse_steps_on_four_devices_equal_dense_steps_on_one(microbatches):
     params, data = problems.lookup_problem(count=33)
@@ -46,6 +48,7 @@ def test_sparse_steps_on_four_devices_equal_dense_steps_on_one(microbatches):
     chex.assert_trees_all_close(sparse.params, dense.params, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [problems.squared, problems.mean_squared])
 def test_accumulating_uneven_parts_equals_one_batch(loss):
     params, data = problems.regression(33)
@@ -67,6 +70,7 @@ def test_accuracy_on_four_devices_counts_every_example_once():
     assert result.history[0]["accuracy"] == pytest.approx(32 / 33)
 
 
+@pytest.mark.slow
 def test_a_line_search_differentiates_through_the_devices():
     params, data = problems.regression(32)
     arguments = problems.squared, params, optax.lbfgs(), Examples(data, 8)
@@ -75,6 +79,7 @@ def test_a_line_search_differentiates_through_the_devices():
     chex.assert_trees_all_close(four.params, one.params, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_all_the_devices_are_used_unless_one_is_made_the_default():
     params, data = problems.regression()
     with jax.default_device(None):
@@ -97,6 +102,7 @@ def test_bfloat16_computes_while_the_parameters_stay_float32():
     chex.assert_trees_all_close(half.params, full.params, atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("devices", [3, None])
 def test_classifiers_train_and_predict_alike_on_several_devices(devices):
     texts, labels = topic_texts(noise=0.3)

@@ -26,6 +26,7 @@ def flat(params):
     return np.r_[params["w"], params["b"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [squared, mean_squared])
 def test_steps_equal_a_plain_loop_with_a_true_partial_batch(loss):
     params, data = regression(33)
@@ -46,6 +47,7 @@ def test_steps_equal_a_plain_loop_with_a_true_partial_batch(loss):
     assert result.history[0]["loss"] == pytest.approx(first_epoch, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_line_search_optimizers_reach_the_weighted_closed_form():
     params, data = regression(40)
     weights = np.random.default_rng(0).integers(0, 4, 40)
@@ -54,6 +56,7 @@ def test_line_search_optimizers_reach_the_weighted_closed_form():
     np.testing.assert_allclose(flat(result.params), least_squares(data, weights), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_sum_reduction_descends_the_sum():
     params, data = regression(7)
     grads = jax.grad(lambda p: squared(p, data, None).sum())(params)
@@ -75,6 +78,7 @@ def test_every_epoch_sees_each_example_once_in_a_seeded_order():
     assert len({tuple(order(*pair)) for pair in [(0, 0), (0, 1), (1, 0)]}) == 3
 
 
+@pytest.mark.slow
 def test_the_key_decides_the_run_whatever_its_form():
     params, data = regression()
     runs = [
@@ -104,6 +108,7 @@ class StopAt(Callback):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps_per_dispatch", [None, 1, 16])
 def test_a_run_stopped_inside_a_dispatch_continues_bit_for_bit(steps_per_dispatch):
     params, data = regression(33)
@@ -152,6 +157,7 @@ class Scaled:
         return self.scale * params * batch
 
 
+@pytest.mark.slow
 def test_a_loss_that_has_changed_since_the_last_run_is_compiled_again():
     settings, unhashable = {"scale": 1.0, "array": np.ones(2)}, Scaled(1.0)
 
@@ -203,6 +209,7 @@ def test_a_nan_gradient_in_the_last_step_is_not_returned():
         jaxnlp.fit(loss, {"w": 0.0}, SGD, np.zeros(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reduce", [lambda x: x, jnp.mean])
 def test_metrics_count_the_last_partial_batch_exactly(reduce):
     def loss(params, batch, key):
@@ -215,6 +222,7 @@ def test_metrics_count_the_last_partial_batch_exactly(reduce):
     assert evaluate(loss, 2.0, data)["loss"] == pytest.approx(32)
 
 
+@pytest.mark.slow
 def test_batch_norm_statistics_see_no_padding():
     module = nn.BatchNorm(use_running_average=False, momentum=0.5)
     x = np.random.default_rng(0).normal(3, 1, (11, 2)).astype(np.float32)

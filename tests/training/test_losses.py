@@ -56,6 +56,7 @@ def test_a_loss_that_microbatches_would_change_is_refused_with_advice_that_works
     assert jaxnlp.fit(loss, 0.0, SGD, Examples(TOKENS, 4), microbatches=4).params != 0
 
 
+@pytest.mark.slow
 def test_a_scalar_mean_with_dropout_may_be_split():
     params, data = regression(32)
     scalar = jaxnlp.fit(lambda *args: noisy(*args).mean(), params, SGD, data, microbatches=4)
@@ -63,6 +64,7 @@ def test_a_scalar_mean_with_dropout_may_be_split():
     chex.assert_trees_all_close(scalar.params, each.params, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_loss_that_compares_examples_sees_no_padding():
     result = jaxnlp.fit(contrastive, 0.1, optax.sgd(0), Examples(TOKENS, 10, shuffle=False))
     assert result.losses[1] == pytest.approx(contrastive(0.1, {"y": TOKENS["y"][10:]}, None).mean())

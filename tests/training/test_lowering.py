@@ -27,6 +27,7 @@ def assert_lowers(function, *arguments):
         assert not re.findall(r"custom_call @(cpu\w*|\w*callback)", module)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [None, "bfloat16"])
 @pytest.mark.parametrize("model", [*classify.architectures.ARCHITECTURES, "skipgram", "cbow", "qa"])
 def test_training_steps(model, dtype, monkeypatch, tmp_path):
@@ -55,6 +56,7 @@ def test_training_steps(model, dtype, monkeypatch, tmp_path):
         train(compute_dtype=dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", classify.architectures.ARCHITECTURES)
 def test_classifier_predictions(model):
     trained = classify.train(*topic_texts(), model=model)

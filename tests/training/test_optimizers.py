@@ -19,6 +19,7 @@ def test_a_short_run_learns_under_any_warm_up(warmup):
     assert result.losses[-1] < result.losses[0] / 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tables", [(), (Table("table", "ids"),)])
 @pytest.mark.parametrize(("frozen", "free"), [("head", "table"), ("table", "head")])
 def test_frozen_weights_stay_bit_identical_under_weight_decay(frozen, free, tables):

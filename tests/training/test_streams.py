@@ -61,6 +61,7 @@ def plain_loop(stream, steps):
     return params
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("microbatches", [1, 2])
 def test_a_generator_of_uneven_batches_trains_as_in_a_plain_loop(microbatches):
     stream = batches()
@@ -86,6 +87,7 @@ def test_a_stream_may_weight_its_examples():
     assert result.params == -2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [4, 7])
 def test_a_stream_that_ends_early_says_so_and_is_scored_and_saved(every, tmp_path):
     callbacks = [Validation(squared, DATA, every=every), saver := Checkpoints(tmp_path)]
@@ -98,6 +100,7 @@ def test_a_stream_that_ends_early_says_so_and_is_scored_and_saved(every, tmp_pat
     assert saver.steps()[-1] == 7
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the stream cannot save its place")
 @pytest.mark.parametrize("stream", [batches, dataset, lambda seed=0: iter(dataset(seed)), loader])
 def test_a_stream_resumes_exactly_or_not_at_all(stream, tmp_path):
@@ -141,6 +144,7 @@ def test_an_iterator_that_saves_its_place_is_not_read_again(tmp_path):
     assert stream.seen == [1, 50, 51, 52]
 
 
+@pytest.mark.slow
 def test_a_state_goes_on_in_a_dataset_and_says_where_it_goes_on_in_an_iterator():
     straight = jaxnlp.fit(noisy, PARAMS, ADAM, dataset(), steps=9).state
     half = jaxnlp.fit(noisy, PARAMS, ADAM, iterator := iter(dataset()), steps=4).state
@@ -176,6 +180,7 @@ def test_mistakes_with_a_stream_are_named(options, message):
         jaxnlp.fit(squared, PARAMS, ADAM, **{"data": batches(), "steps": 3} | options)
 
 
+@pytest.mark.slow
 def test_a_slow_source_is_read_ahead_on_a_thread_with_the_same_result():
     threads = set()
 
@@ -193,6 +198,7 @@ def test_a_slow_source_is_read_ahead_on_a_thread_with_the_same_result():
     assert [thread for thread in threads if thread.is_alive()] == [threading.current_thread()]
 
 
+@pytest.mark.slow
 def test_data_on_the_device_trains_alike_and_is_checked():
     on_host, on_device = (
         jaxnlp.fit(noisy, PARAMS, ADAM, data, batch_size=8, epochs=2, microbatches=2)

@@ -23,6 +23,7 @@ OPTIMIZERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("microbatches", [1, 3])
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_sparse_steps_equal_dense_steps_with_repeated_ids(name, microbatches):
@@ -36,6 +37,7 @@ def test_sparse_steps_equal_dense_steps_with_repeated_ids(name, microbatches):
     assert not np.allclose(sparse.params["table"], params["table"])
 
 
+@pytest.mark.slow
 def test_tables_have_their_own_ids_and_padding_updates_no_row():
     rng = np.random.default_rng(1)
     params = {"users": rng.normal(size=(5, 2)), "items": {"vectors": rng.normal(size=(9, 2))}}
@@ -59,6 +61,7 @@ def test_tables_have_their_own_ids_and_padding_updates_no_row():
     np.testing.assert_array_equal(decayed.params["items"]["vectors"][-1], unnamed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("microbatches", [1, 2])
 def test_distinct_ids_are_still_merged_across_microbatches(microbatches):
     def loss(params, batch, key):
@@ -73,6 +76,7 @@ def test_distinct_ids_are_still_merged_across_microbatches(microbatches):
     chex.assert_trees_all_close(sparse.params, dense.params, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bad_id", [12, -1])
 def test_an_id_outside_the_table_is_refused(bad_id):
     params, data = lookup_problem(rows=12)
@@ -136,6 +140,7 @@ def take(table, ids):
     return jnp.take(table, ids, axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("padding", "loss"),
     [
@@ -159,6 +164,7 @@ def test_masking_the_padding_by_its_id_equals_the_dense_step(padding, loss):
     np.testing.assert_allclose(sparse.params, dense.params, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss",
     [

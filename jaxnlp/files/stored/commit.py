@@ -118,11 +118,22 @@ def _move_into_place(staging: Path, folder: Path) -> None:
                 (folder / name).unlink(missing_ok=True)
                 _remove_empty_parents(folder, name)
         (staging / _REPLACED).unlink()
-    names = [str(path.relative_to(staging)) for path in staging.rglob("*") if path.is_file()]
+    names = [str(path.relative_to(staging)) for path in _files_under(staging)]
     for name in sorted(names, key=_is_weights):
         if is_inside(folder, name):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(folder / name)
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Unlike `Path.rglob`, this raises if a folder cannot be listed, so that no file is lost."""
+    with os.scandir(folder) as found:
+        entries = list(found)
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_under(Path(entry))
+        else:
+            yield Path(entry)
 
 
 def _is_weights(name: str) -> bool:
