@@ -14,7 +14,7 @@ from jaxnlp.files import read_labelled
 from tests.qa import tiny
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 NEEDS_HUB = re.compile(r"qa\.(load|ask)\(|qa ask|encoders\.load\(|encoder=\"|--encoder")
 

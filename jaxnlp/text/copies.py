@@ -6,7 +6,9 @@ from itertools import count
 import numpy as np
 from scipy.sparse import csr_array
 
+from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import split_into_chunks
+from jaxnlp.text.key_index import MIX
 from jaxnlp.text.tokens import tokenize
 from jaxnlp.text.unicode import normalize
 from jaxnlp.threads import in_threads
@@ -14,7 +16,7 @@ from jaxnlp.threads import in_threads
 OPENING = 200  # characters compared: enough to tell texts apart, and cheap for long ones
 LEAST_COSINE = 0.85  # allows a greeting or a few common words, but not another subject
 _HASHES = 5  # each gives a pair another chance to be compared
-_NUMBER_WEIGHT = 1e-6  # ticket numbers and dates differ between copies
+_NUMBERS, _NUMBER_WEIGHT = 0, 1e-6  # their column: ticket numbers and dates differ between copies
 
 
 def first_copies(texts: Sequence[str]) -> np.ndarray:
@@ -36,46 +38,59 @@ def first_near_copies(texts: Sequence[str]) -> np.ndarray:
     >>> first_near_copies(["Where is my card? #12", "Close it", "where is my card #857"]).tolist()
     [0, 1, 0]
     """
-    rows, weights = _weighted_words(texts)
+    rows, weights = _words_and_weights(texts)
+    left, right = _likely_pairs(rows, weights)
     lengths = np.sqrt(np.add.reduceat(rows.data**2, rows.indptr[:-1]))
-
-    # Each hash picks a word of each text, by its weight. Similar texts mostly pick the same.
-    draws = np.random.default_rng(0).exponential(size=(_HASHES, len(weights))) / weights**2
-    picks = [np.minimum.reduceat(each.take(rows.indices), rows.indptr[:-1]) for each in draws]
-    codes = [pick.view(np.uint64) & np.uint64(0xFFFFF) for pick in picks]
-    pairs = []
-    for i in range(_HASHES):
-        keys = codes[i] << 40 | codes[i - 1] << 20 | codes[i - 2]
-        order = keys.argsort()
-        alike = np.flatnonzero(np.diff(keys[order] >> 20) == 0)  # neighbours that share two picks
-        pairs.append(order[alike] * len(texts) + order[alike + 1])
-    left, right = np.divmod(np.unique(np.concatenate(pairs)), len(texts))
     cosines = (rows[left] * rows[right]).sum(1) / (lengths[left] * lengths[right])
     is_near = cosines >= LEAST_COSINE
     return _first_linked(left[is_near], right[is_near], len(texts))
 
 
-def _weighted_words(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:
-    """Returns the openings' TF-IDF rows and each word's idf. `Tfidf` would take twice as long."""
+def _words_and_weights(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:
+    """Returns the openings' TF-IDF rows, and each column's idf.
 
-    def words_of(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    A word's column is its hash, which spares building a vocabulary.
+    """
+
+    def words_of(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         tokens = tokenize(normalize(chunk, lowercase=True), punctuation=False)
         ends = tokens.characters[np.stack([tokens.starts, tokens.starts + tokens.lengths - 1])]
         is_number = ((ends >= ord("0")) & (ends <= ord("9"))).all(0)
-        return tokens.hashes, is_number, np.diff(tokens.offsets)
+        columns = (tokens.hashes * MIX >> np.uint64(64 - bits)).astype(np.int32) + 1
+        return np.where(is_number, _NUMBERS, columns), np.diff(tokens.offsets)
 
+    bits = min(max(len(texts).bit_length() + 3, 12), 20)
     # With a word in common, no row is empty.
     chunks = split_into_chunks([f"_ {text[:OPENING]}" for text in texts])
-    parts = zip(*in_threads(words_of, chunks), strict=True)
-    hashes, is_number, lengths = map(np.concatenate, parts)
-    _, words = np.unique(hashes, return_inverse=True)
-    numbers = words[is_number]
-    rows = csr_array((np.ones(len(words)), words, np.append(0, lengths.cumsum())))
-    rows.sum_duplicates()
-    weights = np.log((len(texts) + 1) / (np.bincount(rows.indices) + 1)) + 1
-    weights[numbers] = _NUMBER_WEIGHT
-    rows.data = (np.log(rows.data) + 1) * weights[rows.indices]
-    return rows, weights
+    columns, lengths = map(np.concatenate, zip(*in_threads(words_of, chunks), strict=True))
+    # One sort of each entry's text and column together puts the rows in order, and finds repeats.
+    codes = np.sort(np.repeat(np.arange(len(texts)) << 32, lengths) | columns)
+    firsts = run_starts(codes)
+    counts, codes = np.diff(firsts, append=len(codes)).astype(np.float32), codes[firsts]
+    columns, starts = codes.astype(np.int32), codes.searchsorted(np.arange(len(texts) + 1) << 32)
+    holding = np.bincount(columns, minlength=(1 << bits) + 1).astype(np.float32)
+    weights = np.log((len(texts) + 1) / (holding + 1)) + 1
+    weights[_NUMBERS] = _NUMBER_WEIGHT
+    entries = (np.log(counts) + 1) * weights[columns], columns, starts.astype(np.int32)
+    return csr_array(entries, (len(texts), len(weights))), weights
+
+
+def _likely_pairs(rows: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the places of the two texts of each pair that is worth comparing."""
+    # Each hash picks a word of each text, by its weight. Similar texts mostly pick the same.
+    draws, size = np.random.default_rng(0).standard_exponential(len(weights), "f4"), rows.shape[0]
+    picks = []
+    for i in range(_HASHES):
+        ranks = (np.roll(draws, i) / weights**2).take(rows.indices)
+        picks.append(np.minimum.reduceat(ranks, rows.indptr[:-1]).view(np.uint32))
+    codes = [(pick & 0xFFFFF).astype(np.int64) for pick in picks]
+    pairs = []
+    for i in range(_HASHES):
+        keys = codes[i] << 40 | codes[i - 1] << 20 | codes[i - 2]
+        order = keys.argsort()
+        alike = np.flatnonzero(np.diff(keys[order] >> 20) == 0)  # neighbours that share two picks
+        pairs.append(order[alike] * size + order[alike + 1])
+    return np.divmod(np.unique(np.concatenate(pairs)), size)
 
 
 def _first_linked(left: np.ndarray, right: np.ndarray, size: int) -> np.ndarray:

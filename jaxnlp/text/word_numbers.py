@@ -21,6 +21,7 @@ LINE_END = 0  # the number that ends each line; words start at 1
 CACHE_BITS = 20  # a field's place in the cache is so many high bits of its hash
 LONGEST_FIELD = 48  # bytes; a longer one is not hashed whole, so it is never cached
 _NEW = -1
+_IS_PLAIN = np.array([bytes([byte]).isalnum() or byte in b" \n" for byte in range(256)])
 _BITS_PAST_END = np.arange(64, -1, -8).astype(np.uint64)  # of 8 bytes, for fields of 0 to 8
 _LENGTH_MIX = np.uint64(0xD6E8FEB86659FD93)
 
@@ -98,7 +99,7 @@ class WordNumbers:
         text = joined.tobytes().decode("utf-8", "surrogatepass").replace("\n", "")
         fields = text.split(" ")[:-1]
         # Most are ASCII letters and digits, which need no splitting or normalising.
-        is_word = np.array([(f.isascii() and f.isalnum()) or not f for f in fields], bool)
+        is_word = np.logical_and.reduceat(_IS_PLAIN[joined], np.cumsum(lengths + 1) - lengths - 1)
         words, places, offsets = self._splitter.split(list(compress(fields, (~is_word).tolist())))
         sizes = np.ones(len(fields), np.intp)
         sizes[~is_word] = np.diff(offsets)
