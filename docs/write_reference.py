@@ -66,7 +66,7 @@ def signature(function: Any) -> str:
         for each in inspect.signature(function).parameters.values()
         if each.name != "self"
     ]
-    return str(inspect.Signature(parameters))
+    return re.sub(r"<function \S+ at 0x\w+>", "...", str(inspect.Signature(parameters)))
 
 
 def description(thing: Any) -> str:

@@ -42,14 +42,14 @@ class Placement:
         """
         leaves = named_leaves(params) | named_leaves(others)
         shardings: list[Any] = list(filter(None, map(_named_sharding, leaves.values())))
-        sharded = [each for each in shardings if not each.is_fully_replicated]
+        sharded = [each for each in shardings if _axes(each)]
         if not sharded and context is None:
             return cls(data_parallel(mesh or next((each.mesh for each in shardings), None)))
 
         mesh = mesh or (sharded[0].mesh if sharded else context)
         assert mesh is not None
         for sharding in sharded:
-            if not set(jax.tree.leaves(tuple(sharding.spec))) <= set(mesh.axis_names):
+            if not _axes(sharding) <= set(mesh.axis_names):
                 raise JaxnlpError(
                     f"an array is sharded as {sharding.spec}, but the run's mesh has the axes "
                     f"{mesh.axis_names}; put all the arrays on one mesh, and leave mesh= out"
@@ -143,10 +143,14 @@ class Placement:
 
 
 def _named_sharding(leaf: Any) -> NamedSharding | None:
-    """Returns the sharding of an array that lies on a mesh of several devices."""
+    """Returns the sharding of an array that lies on a mesh."""
     sharding = None if isinstance(leaf, jax.core.Tracer) else getattr(leaf, "sharding", None)
-    is_spread = isinstance(sharding, NamedSharding) and sharding.mesh.size > 1
-    return sharding if is_spread else None
+    return sharding if isinstance(sharding, NamedSharding) else None
+
+
+def _axes(sharding: NamedSharding) -> set[str]:
+    """Returns the mesh's axes that an array is split over, even if they have one device each."""
+    return set(jax.tree.leaves(tuple(sharding.spec)))
 
 
 def _spec(leaf: Any) -> PartitionSpec:

@@ -28,6 +28,7 @@ LAYOUTS = {
     "data by model": ((2, 2), ("data", "model"), {"up": P(None, "model"), "down": P("model")}),
     "fully sharded": ((4,), ("fsdp",), {"table": P("fsdp"), "up": P("fsdp"), "down": P("fsdp")}),
     "replicated": ((2, 2), ("x", "y"), {}),
+    "one device": ((1, 1), ("data", "model"), {"table": P("model"), "up": P(None, "model")}),
 }
 
 
@@ -38,7 +39,8 @@ def loss(params, batch, key):
 
 def sharded(layout, axis_type=AxisType.Auto):
     shape, names, specs = LAYOUTS[layout]
-    mesh = jax.make_mesh(shape, names, (axis_type,) * len(names), devices=jax.devices("cpu"))
+    devices = jax.devices("cpu")[: np.prod(shape)]
+    mesh = jax.make_mesh(shape, names, (axis_type,) * len(names), devices=devices)
     shardings = {name: NamedSharding(mesh, specs.get(name, P())) for name in PARAMS}
     return mesh, jax.device_put(PARAMS, shardings)
 
@@ -60,6 +62,7 @@ def assert_close(found, expected):
     ("layout", "axis_type", "in_context", "options"),
     [
         ("data by model", AxisType.Auto, False, {}),
+        ("one device", AxisType.Explicit, False, {}),
         ("data by model", AxisType.Explicit, True, {"microbatches": 2}),
         ("fully sharded", AxisType.Explicit, False, {"tables": [Table("table", "ids")]}),
         (
