@@ -128,6 +128,7 @@ def test_neither_four_devices_nor_remat_change_the_result(job, encoder, monkeypa
     plain = run()
     monkeypatch.setattr(transformer, "attention", watched)
     shared = run(mesh=mesh_of(4), remat=True)
+    monkeypatch.undo()
     assert set(seen) == {1 / 4}
     assert shared.params.config == encoder.params.config
     texts = [second for _, second in data]
