@@ -212,7 +212,7 @@ class SentenceEncoder:
     ) -> np.ndarray:
         require_not_forked()
         model, first = self._placed_model, self.checkpoint.first_position
-        head = Partial(_pool_each_segment, model.pooling, skip)
+        head = Partial(pool_each_segment, model.pooling, skip)
         vectors = np.empty((len(segments), self.width), np.float32)
         for row, pooled in running.run(model.encoder, head, segments, first, self.mesh, advance):
             vectors[row] = pooled[: len(row), : vectors.shape[1]]
@@ -226,7 +226,7 @@ class SentenceEncoder:
         return replicate(on_one_device(SentenceModel(params, self.pooling)), self.mesh)
 
 
-def _pool_each_segment(
+def pool_each_segment(
     params: Pooling, skip: int, hidden: jax.Array, segments: jax.Array
 ) -> jax.Array:
     """Returns [rows, SEGMENTS_IN_ROW, width], whether or not a row holds that many."""

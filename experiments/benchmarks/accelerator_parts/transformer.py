@@ -15,7 +15,7 @@ from accelerator_parts.common import Sizes, StepClock, gap, gap_to_cpu
 from jaxnlp.devices import data_parallel, replicate
 from jaxnlp.encoders import running
 from jaxnlp.encoders.packing import Segment
-from jaxnlp.encoders.sentences import _pool_each_segment as pool_each_segment
+from jaxnlp.encoders.sentences import pool_each_segment
 from jaxnlp.models import encoder, pooling, span_head
 from jaxnlp.training import Table
 

@@ -105,7 +105,7 @@ class StreamReader:
         if isinstance(batch, Microbatches):
             return batch
         if self.microbatches == 1:
-            return Microbatches(batch, weights=None, size=_count_examples(batch))[None]
+            return Microbatches(batch, weights=None, size=_global_batch_size(batch))[None]
         size = -(-len(Examples(batch, 1)) // self.microbatches)
         parts = SourceReader(
             Examples(batch, size, shuffle=False), self.microbatches, 0, Placement()
@@ -141,7 +141,7 @@ class StreamReader:
             )
 
 
-def _count_examples(batch: PyTree) -> int:
+def _global_batch_size(batch: PyTree) -> int:
     """Returns the size of the leading axis over all processes, or 1 if the arrays share none."""
     sizes = {len(leaf) for leaf in jax.tree.leaves(batch) if leaf.ndim}
     return sizes.pop() * jax.process_count() if len(sizes) == 1 else 1
