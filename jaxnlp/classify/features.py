@@ -70,7 +70,7 @@ class NgramsAndVectors:
 
     ngrams: Any
     vectors: SentenceVectors
-    ngram_scale: float = recipe.NGRAM_LENGTH
+    ngram_scale: float
 
     def __len__(self) -> int:
         return len(self.ngrams) + self.encoder.width

@@ -21,7 +21,11 @@ MOST_VECTORS_ADDED = 200_000  # the commonest words of pretrained vectors; the r
 HUGE_TEXT, HUGE_TIMES_MEDIAN = 100_000, 200
 
 # Sentence vectors.
-NGRAM_LENGTH, VECTOR_LENGTH = 0.5, 0.65  # of a row's two parts; longer n-grams would learn by rote
+NGRAM_LENGTH, VECTOR_LENGTH = 0.45, 0.5  # of a row's two parts; longer n-grams would learn by rote
+# Beside a tuned encoder, n-grams add little until they recur. With so many examples for each label
+# they get half their length.
+EXAMPLES_FOR_HALF_LENGTH = 8
+FEWEST_EPOCHS_WITH_VECTORS = 6  # they cost little beside the encoding, and dense features need them
 FEW_EXAMPLES, GOOD_SCORE = 50, 0.9  # with fewer for each label and a lower score, advise an encoder
 MOST_UNTUNED_SHARE = 0.15  # if more texts are held out, the encoder is tuned again, on them all
 

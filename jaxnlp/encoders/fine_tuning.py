@@ -10,13 +10,15 @@ from jaxnlp.training import Table, freeze, warmup_schedule
 
 
 @lru_cache(maxsize=16)
-def adamw(rate: float, steps: int, *frozen: str) -> optax.GradientTransformation:
+def adamw(
+    rate: float, steps: int, *frozen: str, momentum: float = 0.9
+) -> optax.GradientTransformation:
     """Returns AdamW with clipping, a warm-up and a linear decay, for all but the frozen paths.
 
     It is cached, so that `fit` reuses its compiled step.
     """
     decays = partial(jax.tree.map, lambda leaf: leaf.ndim > 1)  # not biases or norms
-    optimizer = optax.adamw(warmup_schedule(rate, steps), weight_decay=0.01, mask=decays)
+    optimizer = optax.adamw(warmup_schedule(rate, steps), momentum, weight_decay=0.01, mask=decays)
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), optimizer)
     return freeze(optimizer, *frozen) if frozen else optimizer
 

@@ -17,7 +17,6 @@ from jaxnlp.encoders import modules, running
 from jaxnlp.encoders.checkpoint import Checkpoint, open_folder, read_transformer
 from jaxnlp.encoders.families import family_of
 from jaxnlp.encoders.packing import SEGMENTS_IN_ROW, Segment, as_tokens
-from jaxnlp.encoders.progress import progress_bar
 from jaxnlp.encoders.weights import Tensors, to_tensors
 from jaxnlp.errors import JaxnlpError, notify, require_choice, require_count, some_of
 from jaxnlp.files.stored.folder import Folder
@@ -27,6 +26,7 @@ from jaxnlp.models import pooling
 from jaxnlp.models.encoder import Encoder, Tokens
 from jaxnlp.models.pooling import Pooling
 from jaxnlp.models.sentence import SentenceModel
+from jaxnlp.progress import progress_bar
 from jaxnlp.text.inputs import as_texts
 from jaxnlp.text.language import ENGLISH, language_of
 from jaxnlp.trees import require_same_shapes
@@ -36,6 +36,7 @@ MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v
 AUTO = "auto"
 KIND = "encoder"
 _TEXTS_AT_ONCE = 8192  # bounds the memory that tokens take
+_FEWEST_FOR_BAR = 200  # fewer texts are done before a progress bar could be read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +120,11 @@ class SentenceEncoder:
             total: How many texts there are in all, for the progress bar; 0 shows none.
         """
         done = cut = 0
-        with progress_bar(total) as advance:
+        with progress_bar("Encoding", total, is_shown=total >= _FEWEST_FOR_BAR) as update:
+
+            def advance(count: int) -> None:
+                update(advance=count)
+
             for block in map(as_texts, blocks):
                 numbers = {text: number for number, text in enumerate(dict.fromkeys(block))}
                 segments, is_cut = self._tokenize(list(numbers), prompt)

@@ -25,7 +25,8 @@ from jaxnlp.training import Callback, ProgressBar, Result, Validation, fit
 from jaxnlp.trees import PyTree
 
 _TOKEN_IDS = "0.tokens.ids"  # their path in a batch
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 3, 12, 1000  # for `tune`
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 3, 5, 1000  # for `tune`
+_MOMENTUM = 0.5  # for `tune`: with the usual 0.9, a short run needs twice the steps
 
 
 def train(
@@ -99,8 +100,8 @@ def tune(
     *,
     steps: int | None = None,
     batch_size: int = 64,
-    learning_rate: float = 2e-4,
-    blend: float = 0.5,
+    learning_rate: float = 2.5e-4,
+    blend: float = 0.8,
     max_tokens: int = 128,
     remat: bool = False,
     seed: int = 0,
@@ -116,7 +117,7 @@ def tune(
         encoder: The encoder to start from, which is not changed.
         texts: The texts.
         labels: One for each text, [texts]; or booleans [texts, labels] for multi-label data.
-        steps: By default 3 epochs' worth, but at least 12 and at most 1,000.
+        steps: By default 3 epochs' worth, but at least 5 and at most 1,000.
         batch_size: About how many texts make a step. Every two of them are compared.
         learning_rate: Its peak.
         blend: The share of the weights' change to keep, up to 1. Going part of the way back to
@@ -151,7 +152,7 @@ def tune(
     result = fit(
         _split_rows(_contrastive_loss(classes), mesh),
         SentenceModel(for_training(encoder.params, dropout=0, remat=remat), encoder.pooling),
-        adamw(learning_rate, steps, "encoder.embeddings"),
+        adamw(learning_rate, steps, "encoder.embeddings", momentum=_MOMENTUM),
         source,
         steps=steps,
         key=seed,
@@ -177,7 +178,7 @@ def _contrastive_loss(classes: int) -> Callable[..., jax.Array]:
 
     To outweigh more rival classes in a softmax, a logit must grow as the logarithm of their number.
     """
-    return partial(sentence.contrastive_loss, scale=2 * math.log(2 * classes))
+    return partial(sentence.contrastive_loss, scale=2 * math.log(classes + 1))
 
 
 @lru_cache(maxsize=16)

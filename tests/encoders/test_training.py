@@ -39,7 +39,7 @@ def test_tuning_draws_a_labels_texts_together(encoder):
     texts = [first for first, _ in tiny.made_up_pairs(40)]
     labels = np.array([text[0] < "e" for text in texts], int)
     tuned = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2, blend=1)
-    halfway = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2)
+    halfway = encoders.tune(encoder, texts, labels, steps=60, learning_rate=1e-2, blend=0.5)
     mean = jax.tree.map(lambda *ends: np.mean(ends, 0), encoder.params, tuned.params)
     chex.assert_trees_all_close(halfway.params, mean, atol=1e-6)
     chex.assert_trees_all_equal(tuned.params.embeddings, encoder.params.embeddings)

@@ -73,8 +73,7 @@ def fit_model(
     batches = Batches(inputs.rows, examples.targets(outputs), examples.weights, size, is_penalised)
     batches.describe = partial(_describe, architecture, inputs.featurizer, split)
     epoch_steps = math.ceil(len(batches) / options.microbatches)
-    usual_epochs = max(recipe.FEWEST_EPOCHS, math.ceil(recipe.FEWEST_STEPS / epoch_steps))
-    epochs = options.epochs or usual_epochs
+    epochs = options.epochs or _usual_epochs(inputs.featurizer, epoch_steps)
 
     held_out = None
     if split.is_held.any():
@@ -109,6 +108,12 @@ def fit_model(
         mesh=options.mesh,
     )
     return result, held_out
+
+
+def _usual_epochs(featurizer: Any, epoch_steps: int) -> int:
+    has_encoder = isinstance(featurizer, NgramsAndVectors)
+    fewest = recipe.FEWEST_EPOCHS_WITH_VECTORS if has_encoder else recipe.FEWEST_EPOCHS
+    return max(fewest, math.ceil(recipe.FEWEST_STEPS / epoch_steps))
 
 
 def _usual_batch_size(examples: Examples) -> int:

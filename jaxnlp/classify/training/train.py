@@ -76,7 +76,7 @@ def train(
             after each epoch and never trained on.
         calibrate: Whether to fit the probabilities to unseen texts: the validation data, or else
             some examples that join the training only for its later epochs.
-        epochs: By default 3, or more for a small set.
+        epochs: By default 3, or 6 with an encoder, or more for a small set.
         batch_size: The mean number of texts in a microbatch.
         optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
         seed: For the split, the order, the first weights and dropout.
@@ -112,8 +112,11 @@ def train(
         found = _with_ngrams(split, features, vectors, architecture)
         if encoder is None:
             return found
-        chosen = _tuned(encoder, split, options) if fine_tune else encoder
-        return _with_sentence_vectors(found, split, chosen)
+        if not fine_tune:
+            return _with_sentence_vectors(found, split, encoder, recipe.NGRAM_LENGTH)
+        per_label = len(given) / len(given.label_set)
+        length = recipe.NGRAM_LENGTH * per_label / (per_label + recipe.EXAMPLES_FOR_HALF_LENGTH)
+        return _with_sentence_vectors(found, split, _tuned(encoder, split, options), length)
 
     if fine_tune and split.is_held.mean() > recipe.MOST_UNTUNED_SHARE:
         # The encoder cannot spare so many texts. So a first model only supplies the calibration.
@@ -157,14 +160,14 @@ def _with_ngrams(
 
 
 def _with_sentence_vectors(
-    found: Featurized, split: Split, encoder: "SentenceEncoder"
+    found: Featurized, split: Split, encoder: "SentenceEncoder", ngram_length: float
 ) -> Featurized:
     """Returns the features with the encoder's vectors beside them."""
     fitted, vectors = SentenceVectors.fit_transform(encoder, split.training.texts)
     unseen = vectors[split.is_scored]
     if split.validation:
         unseen = fitted.transform(split.validation.texts)
-    both = NgramsAndVectors(found.featurizer, fitted)
+    both = NgramsAndVectors(found.featurizer, fitted, ngram_length)
     rows, unseen_rows = both.join(found.rows, vectors), both.join(found.unseen_rows, unseen)
     return Featurized(both, rows, unseen_rows, found.pretrained)
 

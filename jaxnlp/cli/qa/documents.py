@@ -1,6 +1,8 @@
 """The commands that work on documents: `jaxnlp qa ask`, `search` and `index`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,20 +10,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
-from jaxnlp.cli.progress import progress_bar
 from jaxnlp.cli.qa.options import Indexing, Layout, Model
 from jaxnlp.errors import JaxnlpError
 from jaxnlp.files.tables.options import TableOptions
 from jaxnlp.files.tables.output import printable
+from jaxnlp.progress import progress_bar
 
 if TYPE_CHECKING:
     from jaxnlp.qa import Answer, Collection
 
 
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    with progress_bar() as update:
+        yield lambda step, done, total: update(description=step, completed=done, total=total)
+
+
 def _open(documents: list[Path] | dict[str, str], indexing: Indexing | None) -> "Collection":
     from jaxnlp.qa.retrieval.indexes import as_collection
 
-    with progress_bar() as progress:
+    with _progress() as progress:
         return as_collection(documents, progress=progress, **asdict(indexing or Indexing()))
 
 
@@ -91,7 +99,7 @@ def ask(
         reading["encoding"] = (indexing or Indexing()).encoding
         options["question_column"] = reading.pop("question_column")
         options |= {"reading": TableOptions(**reading), "output_format": "jsonl" if json else None}
-        with progress_bar() as bar:
+        with _progress() as bar:
             qa.ask_table(
                 questions, collection, output or "-", model=reader, progress=bar, **options
             )
@@ -146,7 +154,7 @@ def index(
     """
     from jaxnlp import qa
 
-    with progress_bar() as progress:
+    with _progress() as progress:
         options = asdict(indexing or Indexing())
         made = qa.index(list(map(Path, documents)), out, progress=progress, **options)
     counts = {"documents": len(made.documents), "passages": len(made.passages)}

@@ -1,20 +1,19 @@
 """Showing a run's progress, on a terminal or in a file."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import numpy as np
 
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.tables.output import json_line
 from jaxnlp.files.writing import write_text, writing_errors
+from jaxnlp.progress import progress_bar
 from jaxnlp.training.callbacks.base import Callback
 from jaxnlp.training.hosts import is_first_process
 from jaxnlp.training.run import Run
 from jaxnlp.training.state import TrainState
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 
 class ProgressBar(Callback):
@@ -24,30 +23,18 @@ class ProgressBar(Callback):
 
     def __init__(self, description: str = "Training") -> None:
         self._description = description
-        self._bar: Progress | None = None
+        self._bar = ExitStack()
 
     def on_start(self, step: int, total_steps: int) -> None:
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress, TextColumn
-
-        console = Console(stderr=True)
-        if console.is_terminal and is_first_process():
-            columns = *Progress.get_default_columns(), MofNCompleteColumn()
-            columns += (TextColumn("{task.fields[loss]}"),)
-            self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-            self._bar.add_task(self._description, total=total_steps, completed=step, loss="")
-            self._bar.start()
+        bar = progress_bar(self._description, total_steps, is_shown=is_first_process())
+        self._update = self._bar.enter_context(bar)
+        self._update(completed=step)
 
     def on_steps(self, step: int, losses: np.ndarray) -> None:
-        if self._bar:
-            self._bar.update(
-                self._bar.task_ids[0], completed=step, loss=f"loss {losses.mean():.4f}"
-            )
+        self._update(completed=step, note=f"loss {losses.mean():.4f}")
 
     def close(self) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
+        self._bar.close()
 
 
 class HistoryFile(Callback):
