@@ -8,6 +8,7 @@ import jax
 import pytest
 
 from jaxnlp import qa
+from jaxnlp.encoders import running
 from jaxnlp.errors import ModelError
 from jaxnlp.files.stored.hub import checkpoint_folder
 
@@ -15,6 +16,8 @@ from jaxnlp.files.stored.hub import checkpoint_folder
 jax.config.update("jax_num_cpu_devices", 4)
 # The other tests use one of them, as most users do.
 jax.config.update("jax_default_device", jax.devices("cpu")[0])
+# So that tolerances hold on every CPU. The tests of bfloat16 ask for it.
+running.fastest_dtype = lambda: "float32"
 
 collect_ignore = ["jaxnlp/__main__.py"]  # importing it runs the command line
 

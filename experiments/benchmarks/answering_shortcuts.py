@@ -52,7 +52,7 @@ def products() -> str:
 
 @cache
 def answers(
-    name: str, dtype: str | None = None, count: int = QUESTIONS
+    name: str, dtype: str = "float32", count: int = QUESTIONS
 ) -> tuple[list[qa.Answer], float]:
     """To the same random questions, with the seconds that they took."""
     questions = qa.read_questions(data_path("qa/squad2_dev_half.json.gz"))

@@ -21,6 +21,7 @@ PARTS = {
     "million": classification.million,
     "audit": auditing.cases,
     "sentences": encoders.vectors,
+    "duplicates": encoders.duplicates,
     "frozen": encoders.frozen,
     "few-examples": encoders.few_examples,
     "tuned": encoders.fine_tuned,

@@ -43,7 +43,7 @@ class Running:
         checkpoint_every: Also save one every so many steps.
         history: A JSON Lines file for the history.
         microbatches: The parts of a step; a multiple of the number of devices keeps them all busy.
-        bfloat16: Compute in bfloat16, with float32 parameters.
+        bfloat16: Compute in bfloat16, with float32 parameters. Only an accelerator gains by it.
         coordinator: For several hosts: the host:port of process 0.
         processes: How many there are.
         process_id: This one's number, from 0.
@@ -64,12 +64,15 @@ class Running:
         """Joins any other hosts, and yields a `training_session` to train and save within."""
         from jax.errors import JaxRuntimeError
 
+        from jaxnlp.devices import runs_on_cpu
         from jaxnlp.training import hosts, training_session
 
         if self.coordinator and self.processes is not None and self.process_id is not None:
             hosts.join_hosts(self.coordinator, self.processes, self.process_id)
         elif (self.coordinator, self.processes, self.process_id) != (None, None, None):
             raise JaxnlpError("--coordinator, --processes and --process-id go together")
+        if self.bfloat16 and runs_on_cpu():
+            tell("bfloat16 will not help here: on a CPU, training in float32 is as fast or faster")
         options = given(
             microbatches=self.microbatches, compute_dtype="bfloat16" if self.bfloat16 else None
         )

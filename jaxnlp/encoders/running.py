@@ -32,28 +32,26 @@ Advance: TypeAlias = Callable[[int], object]
 Outputs: TypeAlias = list[tuple[list[int], np.ndarray]]
 
 
-def has_fast_bfloat16() -> bool:
-    """Returns whether the device has instructions for bfloat16 products."""
+def fastest_dtype() -> str:
+    """Returns "bfloat16" if the device has instructions for such products, and else "float32"."""
     device, cpu = usable_devices()[0], Path("/proc/cpuinfo")
     if device.platform == "cpu":
-        return cpu.exists() and "avx512_bf16" in cpu.read_text()
-    return device.platform == "tpu" or has_ampere_gpu()
-
-
-def narrow_products(params: Encoder, dtype: Any) -> Encoder:
-    """Returns the parameters with the layers' weight matrices in `dtype`; see `encoder.dense`."""
-    layers = jax.tree.map(lambda a: a.astype(dtype) if a.ndim == 2 else a, params.layers)
-    return params.replace(layers=layers)
+        is_fast = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    else:
+        is_fast = device.platform == "tpu" or has_ampere_gpu()
+    return "bfloat16" if is_fast else "float32"
 
 
 def cast(params: Encoder, dtype: Any) -> Encoder:
-    """Returns the parameters that compute in `dtype`; None leaves them as they are.
+    """Returns the parameters that compute in `dtype`.
 
-    A CPU is fast in bfloat16 only for products with float32 sums, so only those narrow there.
+    For bfloat16 only the layers' weight matrices narrow, and `encoder.dense` still adds in float32.
+    That keeps the results close, and on a CPU it is the only fast way.
     """
-    if dtype is None or jnp.dtype(dtype) != jnp.bfloat16 or not runs_on_cpu():
+    if jnp.dtype(dtype) != jnp.bfloat16:
         return cast_floats(params, dtype)
-    return narrow_products(params, dtype)
+    layers = jax.tree.map(lambda a: a.astype(dtype) if a.ndim == 2 else a, params.layers)
+    return params.replace(layers=layers)
 
 
 def run(

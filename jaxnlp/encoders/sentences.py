@@ -227,7 +227,7 @@ class SentenceEncoder:
 
     @cached_property
     def _placed_model(self) -> SentenceModel:
-        params = running.narrow_products(self.params, self.dtype)
+        params = running.cast(self.params, self.dtype)
         return replicate(on_one_device(SentenceModel(params, self.pooling)), self.mesh)
 
 
@@ -290,7 +290,7 @@ def read_encoder_folder(folder: Folder, name: str) -> SentenceEncoder:
         params,
         modules.read_pooling(folder, found, params.config.width),
         dataclasses.replace(found.settings, max_tokens=max_tokens),
-        dtype="bfloat16" if running.has_fast_bfloat16() else "float32",
+        dtype=running.fastest_dtype(),
         mesh=data_parallel(None, local=True),
         pooler={
             key: np.array(value, "f4") for key, value in others.items() if key.startswith("pooler.")

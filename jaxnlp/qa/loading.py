@@ -45,7 +45,8 @@ def load(
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
         no_answer: Whether "no answer" may be given; by default, if the model was trained to.
-        dtype: "bfloat16" is faster on an accelerator, and on a CPU with instructions for it.
+        dtype: "float32" or "bfloat16", for the inputs of the layers' weight products. By default
+            bfloat16 if the hardware makes it fast.
         mesh: The devices to use; by default all of this process.
 
     >>> reader = load(language="es")  # doctest: +SKIP

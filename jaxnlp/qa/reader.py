@@ -80,7 +80,7 @@ class Reader:
         checkpoint: The tokenizer and the stored settings.
         params: The parameters, for `jaxnlp.models.span_head.apply_model`.
         windowing: How contexts are cut up.
-        dtype: What the model computes in; its parameters stay float32.
+        dtype: As for `load`; None is the fastest for the hardware. The parameters stay float32.
         mesh: The devices that share each batch.
     """
 
@@ -247,7 +247,8 @@ class Reader:
 
     @cached_property
     def _placed_params(self) -> SpanModel:
-        params = self.params.replace(encoder=running.cast(self.params.encoder, self.dtype))
+        dtype = running.fastest_dtype() if self.dtype is None else self.dtype
+        params = self.params.replace(encoder=running.cast(self.params.encoder, dtype))
         return replicate(on_one_device(params), self.mesh)
 
     def _split(self, questions: Sequence[str], passages: Sequence[Passage]) -> list[list[Window]]:

@@ -67,6 +67,15 @@ def test_training_never_writes_over_what_it_reads(jaxnlp, victim):
     assert Path(victim).read_bytes() == before
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["", "--bfloat16", "--dtype bfloat16"])
+def test_training_in_bfloat16_on_a_cpu_is_said_not_to_help(jaxnlp, flags):
+    tiny.write_checkpoint(Path("start"))
+    tiny.write_questions(Path("train.jsonl"), tiny.made_up_questions(2))
+    said = jaxnlp(*f"qa train train.jsonl --model start --out m {flags}".split()).err
+    assert ("bfloat16 will not help" in said) == bool(flags)
+
+
 @pytest.mark.parametrize("out", ["train.jsonl/m", "notes"])
 def test_what_cannot_be_saved_is_found_before_training(jaxnlp, monkeypatch, out):
     tiny.write_checkpoint(Path("start"))

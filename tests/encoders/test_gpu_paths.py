@@ -27,7 +27,7 @@ def lowered_step(platform="cuda", dtype="bfloat16", length=6, dropout=0, remat=F
     config = encoder.Config(9, **{"width": 16, "heads": 2, "layers": 1, "feed_forward": 8} | sizes)
 
     def step(key, tokens):
-        params = running.narrow_products(encoder.init(key, config), dtype)
+        params = running.cast(encoder.init(key, config), dtype)
         params = for_training(params, dropout=dropout, remat=remat)
         return jax.grad(lambda params: encoder.apply(params, tokens, key).sum())(params)
 

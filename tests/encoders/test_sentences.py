@@ -91,7 +91,7 @@ def test_a_typed_separator_is_text_also_for_a_copy(encoder, copy):
 def test_products_are_narrow_by_default_only_where_that_is_fast(
     encoder, encoder_folder, is_fast, monkeypatch
 ):
-    monkeypatch.setattr(running, "has_fast_bfloat16", lambda: is_fast)
+    monkeypatch.setattr(running, "fastest_dtype", lambda: "bfloat16" if is_fast else "float32")
     default = encoders.load(encoder_folder)
     difference = abs(default.encode(TEXTS) - encoder.encode(TEXTS)).max()
     assert (difference > 0, difference < 0.01) == (is_fast, True)

@@ -98,8 +98,8 @@ def checks(sizes: Sizes) -> Iterator[tuple[str, float]]:
 
 
 def sentence_speeds(sizes: Sizes) -> Iterator[list[str]]:
-    dtype = "bfloat16" if running.has_fast_bfloat16() else "float32"
-    params = running.narrow_products(transformer(sizes.sentence_encoder, 1, 1)[0].encoder, dtype)
+    dtype = running.fastest_dtype()
+    params = running.cast(transformer(sizes.sentence_encoder, 1, 1)[0].encoder, dtype)
     texts = short_texts(sizes.documents // 10, params.config)
     seconds = timed(partial(sentence_vectors, params, texts), 3, warm_up=True)[1]
     yield [f"sentence vectors, {dtype}", f"{len(texts) / seconds:,.0f} texts a second", ""]

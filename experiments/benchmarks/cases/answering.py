@@ -13,6 +13,7 @@ from harness import data_path, squad_articles
 from measuring import Case, Side, run_side, side
 
 from jaxnlp import qa
+from jaxnlp.encoders.running import fastest_dtype
 
 SMALL_MODEL = "deepset/tinyroberta-squad2"
 
@@ -61,18 +62,19 @@ def answers(folder: Path) -> Iterator[Case]:
         engines += [peer("PyTorch", "torch_answer", path)] * (path is one)
         # Only the pipeline goes on from logits to answers.
         pipeline = peer("transformers pipeline", "pipeline_answer", path)
+        command = ["qa", "evaluate", path, "--dtype", "float32"]
         for each in [pipeline, *engines]:
             yield Case(
                 "Answer",
                 name,
                 side("jaxnlp", "answering.jaxnlp_answer", path),
                 [each],
-                ["qa", "evaluate", path] * (each is pipeline and path is not tenfold),
+                command if each is pipeline and path is not tenfold else (),
                 partial(f1, path) if path is not one else lambda _: None,
                 cold_runs=3 if path is one and each is pipeline else 1,
                 is_charted=path is usual,
             )
-        if path is not one:
+        if path is not one and fastest_dtype() == "bfloat16":
             ours = side("jaxnlp", "answering.jaxnlp_answer", path, "bfloat16")
             options = {"score": partial(f1, path), "is_charted": path is usual}
             narrow = peer("transformers pipeline: bfloat16", "pipeline_answer", path, "bfloat16")

@@ -8,7 +8,7 @@ import numpy as np
 from harness import data_path
 from measuring import Case, side
 
-from cases.classification import Examples, _write
+from cases.classification import Examples, write_csv
 from jaxnlp.files import read_labelled
 
 FLIPPED_SHARE = 0.1
@@ -33,7 +33,7 @@ def scores(is_flipped: np.ndarray, suspects: list[int]) -> list[float]:
 
 def cases(folder: Path) -> Iterator[Case]:
     examples, is_flipped = with_flipped_labels(FLIPPED_SHARE, seed=0)
-    path = _write(folder / "flipped.csv", examples)
+    path = write_csv(folder / "flipped.csv", examples)
     yield Case(
         "Audit labels",
         f"Banking77, {FLIPPED_SHARE:.0%} flipped",

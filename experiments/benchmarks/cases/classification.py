@@ -31,7 +31,7 @@ class DataSet(NamedTuple):
         return self.train.with_suffix(f".{kind}")
 
 
-def _write(path: Path, examples: Examples) -> Path:
+def write_csv(path: Path, examples: Examples) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *examples])
     return path
@@ -86,7 +86,7 @@ def _data_sets(folder: Path) -> Iterator[DataSet]:
         ("SQuAD topics*", _squad_topics(), every, True),
     ]:
         paths = (folder / f"{name.strip('*')} {part}.csv" for part in ("train", "test"))
-        yield DataSet(name, *map(_write, paths, (train, test)), peers, is_charted)
+        yield DataSet(name, *map(write_csv, paths, (train, test)), peers, is_charted)
 
 
 def _peer(kind: str, job: str, *arguments: Any) -> Side:
@@ -154,7 +154,7 @@ def cases(folder: Path) -> Iterator[Case]:
     yield from (_fit(data, "bag", (FASTTEXT,)) for data in (trec, banking, news))
 
     first = list(islice(zip(*read_labelled(banking.test), strict=True), 1))
-    one = _write(folder / "one.csv", first)
+    one = write_csv(folder / "one.csv", first)
     yield from (_predict(banking, "One text", one, peers) for peers in (SKLEARN, (FASTTEXT,)))
     for data in sets[1:]:
         trained = banking if data is tenfold else data  # ten times the texts, for the same model
@@ -171,5 +171,6 @@ def cases(folder: Path) -> Iterator[Case]:
 
 def million(folder: Path) -> Iterator[Case]:
     train, test = _public("banking77", "csv")
-    paths = _write(folder / "train.csv", _recombined(train, 100)), _write(folder / "test.csv", test)
+    train = _recombined(train, 100)
+    paths = write_csv(folder / "train.csv", train), write_csv(folder / "test.csv", test)
     yield _fit(DataSet("Banking77 ×100", *paths, ()), "logistic", ())

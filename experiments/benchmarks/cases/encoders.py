@@ -14,6 +14,7 @@ from measuring import Case, Side, side
 from sides.encoders import COMPARED, MODEL
 from xopen import xopen
 
+from cases.classification import write_csv
 from jaxnlp import encoders
 from jaxnlp.files import read_labelled
 
@@ -66,12 +67,17 @@ def vectors(folder: Path) -> Iterator[Case]:
     exact, short = encoders.load(MODEL, dtype="float32"), _examples("banking77", "test")[0][:3000:3]
     with xopen(data_path("search/cranfield/corpus.jsonl.gz"), encoding="utf-8") as file:
         long = [json.loads(line)["text"] for line in file][::14]
-    inputs = [("One text", short[:1]), ("1,000 short texts", short), ("100 long texts", long)]
-    for name, texts in inputs:
+    for name, texts in [
+        ("One text", short[:1]),
+        ("1,000 short texts", short),
+        ("10,000 short texts", _examples("banking77", "train")[0][:10_000]),
+        ("100 long texts", long),
+    ]:
+        table = write_csv(folder / f"{name}.csv", [(text, "") for text in texts])
         path = _write(folder / f"{name}.json", texts)
         rivals = [[peer("sentence-transformers", "sentence_transformers_vectors", path)]]
         if len(texts) > 1:
-            sizes = (32, 64) if texts is short else (1, 4)
+            sizes = (1, 4) if texts is long else (32, 64)
             rivals.append([peer("ONNX Runtime", "onnx_vectors", path, size) for size in sizes])
         score = partial(_lowest_cosine, exact.encode(texts[:COMPARED]))
         for peers in rivals:
@@ -80,10 +86,27 @@ def vectors(folder: Path) -> Iterator[Case]:
                 name,
                 side("jaxnlp", "encoders.jaxnlp_vectors", path),
                 peers,
-                score=score,
+                ["embed", "texts", table, "--out", folder / "vectors.npy"],
+                score,
                 cold_runs=3 if len(texts) == 1 else 1,
-                is_charted=len(texts) > 1,
+                is_charted=texts in (short, long),
             )
+
+
+def duplicates(folder: Path) -> Iterator[Case]:
+    """The score is the share of the texts that nearly repeat an earlier one."""
+    encoders.load(MODEL)
+    for count in (50, 500, 5000):
+        texts = _examples("trec", "train")[0][:count]
+        table = write_csv(folder / f"{count}.csv", [(text, "") for text in texts])
+        yield Case(
+            "Find duplicates",
+            f"{count:,} short texts",
+            side("jaxnlp", "encoders.jaxnlp_duplicates", table),
+            [peer("sentence-transformers", "sentence_transformers_duplicates", table)],
+            ["embed", "duplicates", table, "--encoder", MODEL],
+            lambda found, count=count: [found / count],
+        )
 
 
 def _training_files(folder: Path, name: str, per_label: int | None) -> tuple[list[Path], Path, Any]:
@@ -94,6 +117,13 @@ def _training_files(folder: Path, name: str, per_label: int | None) -> tuple[lis
     return paths, _write(folder / f"{name} test.json", test), partial(_mean_accuracy, test[1])
 
 
+def _command(examples: Path, *flags: str) -> list[object]:
+    """Returns the arguments that train on the same examples, as a table."""
+    rows = list(zip(*json.loads(examples.read_text()), strict=True))
+    table, out = write_csv(examples.with_suffix(".csv"), rows), examples.with_suffix("")
+    return ["classify", "train", table, "--encoder", "auto", *flags, "--out", out]
+
+
 def frozen(folder: Path) -> Iterator[Case]:
     for name, title in SETS.items():
         *files, score = _training_files(folder, name, None)
@@ -101,7 +131,8 @@ def frozen(folder: Path) -> Iterator[Case]:
         encoders.load(model)  # downloads it for every side
         ours = side("jaxnlp", "encoders.jaxnlp_train", *files, {"encoder": "auto"}, False)
         theirs = peer("sentence-transformers, logistic", "logistic_train", *files, model)
-        yield Case("Fit, frozen encoder", title, ours, [theirs], score=score)
+        command = _command(files[0][0]) if name in ("trec", "banking77") else ()
+        yield Case("Fit, frozen encoder", title, ours, [theirs], command, score)
 
 
 def few_examples(folder: Path) -> Iterator[Case]:
@@ -111,8 +142,8 @@ def few_examples(folder: Path) -> Iterator[Case]:
         *files, score = _training_files(folder, name, per_label=8)
         peers = [] if name == "banking77" else [peer("SetFit", "setfit_train", *files)]
         ours = side("jaxnlp", "encoders.jaxnlp_train", *files, TUNED, bool(peers))
-        title = f"{SETS[name]}, 8 a label"
-        yield Case("Fit, tuned encoder", title, ours, peers, score=score, is_charted=bool(peers))
+        title, command = f"{SETS[name]}, 8 a label", _command(files[0][0], "--fine-tune")
+        yield Case("Fit, tuned encoder", title, ours, peers, command, score, is_charted=bool(peers))
 
 
 def fine_tuned(folder: Path) -> Iterator[Case]:

@@ -17,7 +17,7 @@ def _pairs(path: str) -> tuple[list[str], list[str]]:
     return [item["question"].strip() for item in items], [item["context"] for item in items]
 
 
-def jaxnlp_answer(path: str, dtype: str | None = None) -> Work:
+def jaxnlp_answer(path: str, dtype: str = "float32") -> Work:
     from jaxnlp import qa
 
     reader, pairs = qa.load(MODEL, dtype=dtype), _pairs(path)

@@ -1,8 +1,9 @@
 """Sentence vectors, and classifiers on them. The peers run in their own environment.
 
-Every file is JSON: a list of texts, or a list of texts and one of labels.
+A file is JSON unless it is called a table: a list of texts, or one of texts and one of labels.
 """
 
+import csv
 import json
 import tempfile
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from sides import Work
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the same weights, exported
 COMPARED = 20  # vectors
+DUPLICATE = 0.9  # the lowest cosine
 
 
 def _read(path: str) -> Any:
@@ -62,6 +64,27 @@ def onnx_vectors(path: str, batch_size: int) -> Work:
         return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
     return _encoding(encode, path)
+
+
+def jaxnlp_duplicates(table: str) -> Work:
+    from jaxnlp import encoders
+
+    find = partial(encoders.find_duplicates, table, encoder=encoders.load(MODEL))
+    return Work(lambda: list(find(threshold=DUPLICATE)), output=len, compiles=True)
+
+
+def sentence_transformers_duplicates(table: str) -> Work:
+    from sentence_transformers import SentenceTransformer, util
+
+    model = SentenceTransformer(MODEL, device="cpu")
+
+    def find() -> set[int]:
+        with Path(table).open(encoding="utf-8", newline="") as file:
+            texts = [row["text"] for row in csv.DictReader(file)]
+        pairs = util.paraphrase_mining(model, texts, top_k=5)
+        return {max(rows) for cosine, *rows in pairs if cosine >= DUPLICATE}
+
+    return Work(find, output=len)
 
 
 def _training(train: Callable[..., Callable[..., Any]], samples: list[str], test: str) -> Work:

@@ -40,7 +40,8 @@ class Model:
         overlap: The tokens that neighbouring windows share; a third of the window by default.
         longest_answer: In tokens; 30 by default.
         always_answer: Give the best stretch of text even if the model sees no answer.
-        dtype: What it computes in; bfloat16 is faster on an accelerator and on recent CPUs.
+        dtype: What it computes in. By default it answers in bfloat16 if the hardware makes that
+            fast, and trains in float32.
     """
 
     model: str | None = None
@@ -49,7 +50,7 @@ class Model:
     overlap: int | None = None
     longest_answer: int | None = None
     always_answer: Flag = False
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Literal["float32", "bfloat16"] | None = None
 
     def options(self) -> dict[str, Any]:
         """Returns the keywords for `qa.load`."""

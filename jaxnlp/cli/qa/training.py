@@ -1,5 +1,7 @@
 """The commands that use questions with known answers: `jaxnlp qa evaluate` and `train`."""
 
+import dataclasses
+
 from jaxnlp.cli.output import Flag, Json, show, show_json, tell
 from jaxnlp.cli.qa.options import Columns, Model
 from jaxnlp.cli.running import Running
@@ -62,8 +64,10 @@ def train(
     """
     from jaxnlp import qa
 
-    columns, model = columns or Columns(), model or Model()
-    with (running or Running()).session(out, [data, validation, model.model]) as session:
+    columns, model, running = columns or Columns(), model or Model(), running or Running()
+    if model.dtype == "bfloat16":
+        running = dataclasses.replace(running, bfloat16=True)
+    with running.session(out, [data, validation, model.model]) as session:
         questions, held = columns.read(data), columns.read(validation) if validation else None
         reader = qa.train(
             questions,
@@ -76,7 +80,7 @@ def train(
             remat=remat,
             seed=seed,
             callbacks=session.callbacks,
-            **{"compute_dtype": model.dtype, **session.options},
+            **session.options,
         )
         if not session.is_first:
             return
