@@ -75,24 +75,24 @@ SUBWORD_METHODS = {
         epochs=3,
         sample=1e-4,
         batch_size=8192,
-        fewest_steps=500,
-        learning_rate=0.33,
+        fewest_steps=1000,
+        learning_rate=0.25,
         accumulators=SubwordModel(
-            words=Embedding(3), ngrams=Embedding(0.15), contexts=Embedding(0.8)
+            words=Embedding(3), ngrams=Embedding(0.1), contexts=Embedding(0.3)
         ),
-        spread=0.1,
+        spread=0.15,
     ),
     "cbow": Method(
         subwords.cbow_loss,
         epochs=3,
         sample=1e-4,
         batch_size=16384,
-        fewest_steps=200,
-        learning_rate=0.15,
+        fewest_steps=400,
+        learning_rate=0.18,
         accumulators=SubwordModel(
             words=Embedding(0.05), ngrams=Embedding(0.0005), contexts=Embedding(2)
         ),
-        spread=0.1,
+        spread=0.25,
     ),
 }
 

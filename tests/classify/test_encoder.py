@@ -168,6 +168,13 @@ def test_cross_validation_tunes_within_each_fold(encoder, tuned_on):
     assert result.accuracy < 0.65
 
 
+def test_a_small_table_is_not_tuned_on_again_for_its_score(encoder, tuned_on, tmp_path):
+    rows = [f"{chr(0x4E00 + i)},{i % 2}" for i in range(60)]
+    (path := tmp_path / "few.csv").write_text("\n".join(["text,label", *rows]), "utf-8")
+    trained = classify.train_table(path, encoder=encoder, fine_tune=True)
+    assert (list(map(len, tuned_on)), trained.scored) == ([40, 60], 20)
+
+
 def test_a_run_does_not_resume_with_another_encoder(encoder, tmp_path):
     classify.train(TEXTS, LABELS, encoder=encoder, callbacks=[Checkpoints(tmp_path)])
     other = encoder.replace(params=jax.tree.map(lambda p: 2 * p, encoder.params))

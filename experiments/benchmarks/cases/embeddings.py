@@ -114,8 +114,10 @@ def subwords(
                 for each in ("jaxnlp", "gensim", "fastText")
             )
             score = partial(_scores_with_unseen_words, tests, asked)
+            command = ["embed", "train", corpus, "--method", method, "--subwords", "--epochs", 3]
+            command += ["--out", place / method]
             for peer in peers:
-                yield Case(f"{METHODS[method]}, subwords", name, ours, [peer], score=score)
+                yield Case(f"{METHODS[method]}, subwords", name, ours, [peer], command, score)
 
 
 def phrases(folder: Path) -> Iterator[Case]:

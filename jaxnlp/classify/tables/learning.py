@@ -114,9 +114,11 @@ def train_table(
         return TrainedTable(model, examples, measure, None, 0)
     if out is not None:
         model.save(out)
+    # Tuning an encoder for every fold would take several times as long as the training itself.
+    is_one_split_enough = len(examples.texts) >= FEWEST_FOR_ONE_SPLIT or training.get("fine_tune")
     if held:
         score, scored = getattr(model.evaluate(held.texts, held.labels), measure), len(held.texts)
-    elif model.training.held_out and len(examples.texts) >= FEWEST_FOR_ONE_SPLIT:
+    elif model.training.held_out and is_one_split_enough:
         score, scored = model.training.held_out.score, model.training.held_out.examples
     else:
         score, scored = _score_by_training_again(examples, measure, training)
