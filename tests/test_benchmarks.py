@@ -17,19 +17,26 @@ def module(monkeypatch):
 def test_a_loss_is_reported_in_the_table_and_the_chart(module, tmp_path):
     ours = {"name": "jaxnlp", "warm": 0.002, "cold": 2.0, "megabytes": 300, "scores": [0.9]}
     peer = {"name": "other: a", "warm": 0.05, "cold": 1.0, "megabytes": 1200, "scores": [0.8]}
-    case = {"job": "Fit", "input": "tiny", "is_charted": True, "ours": ours, "peers": [peer]}
+    case = {"job": "Fit", "input": "tiny", "ours": ours, "peers": [peer]}
     case["command"] = {"cold": 2.5, "megabytes": 310}
     page, chart, report = tmp_path / "page.md", tmp_path / "chart.svg", module("report")
     page.write_text("# Title\n\n## this\n\nold\n\n## other\n\nkept\n")
     report.write_part(page, "this", [case], "A machine")
-    report.write_chart(chart, page)
     *start, _, _, row, heading, kept = filter(None, page.read_text("utf-8").splitlines())
     assert (*start, heading, kept) == ("# Title", "## this", "A machine.", "## other", "kept")
     assert row == (
-        "| **Fit** | tiny | other: a | 2 ms / 50 ms | 25× | 2 s / 1 s | **0.5×** | 2.5 s, 310 MB "
+        "| Fit | tiny | other: a | 2 ms / 50 ms | 25× | 2 s / 1 s | **0.5×** | 2.5 s, 310 MB "
         "| 300 / 1,200 | 0.900 / 0.800 |"
     )
-    assert all(text in chart.read_text("utf-8") for text in ("Fit, tiny (other)", "25×", "0.5×"))
+    module("headlines").write_chart(chart, list(report.rows([case])))
+    assert all(text in chart.read_text("utf-8") for text in ("Fit: tiny (other)", "25×", "0.5×"))
+
+
+def test_the_headlines_are_rows_of_the_full_table(module):
+    headlines, docs = module("headlines"), BENCHMARKS.parents[1] / "docs"
+    figures, page = ((docs / name).read_text("utf-8") for name in ("figures.md", "benchmarks.md"))
+    rows = headlines.chosen_rows(figures)
+    assert headlines.with_table(page, rows) == page != headlines.with_table(page, rows[1:])
 
 
 @pytest.mark.heavy

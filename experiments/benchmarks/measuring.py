@@ -45,7 +45,6 @@ class Case:
         command: The same job as arguments of `jaxnlp`.
         score: A side's output to its scores, the most telling first; None if it gives none.
         cold_runs: The cold times are medians of so many processes.
-        is_charted: Whether the README's chart shows it.
     """
 
     job: str
@@ -55,7 +54,6 @@ class Case:
     command: Sequence[object] = ()
     score: Callable[[Any], list[float] | None] = lambda output: None
     cold_runs: int = 1
-    is_charted: bool = False
 
 
 class Process(NamedTuple):
@@ -121,7 +119,6 @@ def measure(case: Case) -> dict[str, Any]:
     return {
         "job": case.job,
         "input": case.input,
-        "is_charted": case.is_charted,
         "ours": figures[case.ours],
         "command": commands[len(commands) // 2] if commands else None,
         "peers": [figures[peer] for peer in shown],

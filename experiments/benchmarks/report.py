@@ -1,4 +1,4 @@
-"""The measured figures as the docs' table and the README's chart."""
+"""The measured figures as the docs' full table."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness import markdown_table
-from matplotlib import rc_context
-from matplotlib.figure import Figure
 
 Figures = dict[str, Any]  # of one case, as `measuring.measure` gives them
 
@@ -28,9 +26,7 @@ def _ratio(ours: float, theirs: float) -> str:
 def _cells(case: Figures, peer: Figures | None) -> list[str]:
     ours, command = case["ours"], case["command"]
     sides = [ours, *filter(None, [peer])]
-    is_charted = case["is_charted"] and peer and peer is case["peers"][0]
-    job = f"**{case['job']}**" if is_charted else case["job"]
-    cells = [job, case["input"].replace("*", r"\*"), peer["name"] if peer else ""]
+    cells = [case["job"], case["input"].replace("*", r"\*"), peer["name"] if peer else ""]
     for kind in ("warm", "cold"):
         cells.append(" / ".join(duration(each[kind]) for each in sides))
         cells.append(_ratio(ours[kind], peer[kind]) if peer else "")
@@ -50,30 +46,3 @@ def write_part(page: Path, name: str, cases: Sequence[Figures], machine: str) ->
     introduction, *sections = re.split(r"\n(?=## )", page.read_text("utf-8"))
     by_heading = {text.partition("\n")[0]: text for text in [*sections, section]}
     page.write_text("\n".join([introduction, *by_heading.values()]), "utf-8")
-
-
-def write_chart(path: Path, page: Path) -> None:
-    """Draws the page's rows whose job is in bold."""
-    lines = [line for line in page.read_text("utf-8").splitlines() if line.startswith("| **")]
-    charted = [[cell.strip() for cell in line.replace("**", "").split("|")[1:]] for line in lines]
-    figure = Figure(figsize=(9, 1.2 + 0.3 * len(charted)), layout="constrained")
-    axes = figure.subplots()
-    for kind, shift, colour, label in [
-        ("Warm", -0.2, "#0b6aa8", "warm"),
-        ("Cold", 0.2, "#e39b37", "cold: a new process"),
-    ]:
-        ratios = [float(row[HEADER.index(kind) + 1].removesuffix("×")) for row in charted]
-        places = [place + shift for place in range(len(charted))]
-        bars = axes.barh(places, [r - 1 for r in ratios], 0.4, 1, color=colour, label=label)
-        axes.bar_label(bars, [f"{ratio:g}×" for ratio in ratios], padding=2, fontsize=7)
-    names = [f"{job}, {data} ({peer.split(':')[0]})" for job, data, peer, *_ in charted]
-    names = [name.replace("\\*", "*") for name in names]
-    axes.set_yticks(range(len(charted)), names, fontsize=9)
-    axes.set(xscale="log", ylim=(len(charted) - 0.4, -0.6))
-    axes.set_xlabel("times as fast as the peer; left of the line, jaxnlp is slower")
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.axvline(1, color="black", linewidth=1)
-    axes.margins(x=0.11)
-    figure.legend(loc="outside upper right", ncols=2)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "jaxnlp"}):
-        figure.savefig(path, metadata={"Date": None})

@@ -13,6 +13,7 @@ from pathlib import Path
 import report
 from cases import answering, auditing, classification, embeddings, encoders, retrieval, training
 from harness import describe_machine
+from headlines import write_headlines
 from measuring import measure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -64,7 +65,7 @@ def main() -> None:
         if not arguments.only:
             machine = describe_machine("scikit-learn", "fasttext-numpy2", "gensim", "torch")
             report.write_part(DOCS / "figures.md", name, cases, machine)
-            report.write_chart(DOCS / "benchmarks.svg", DOCS / "figures.md")
+            write_headlines(DOCS)
 
 
 if __name__ == "__main__":

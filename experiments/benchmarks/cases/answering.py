@@ -72,14 +72,12 @@ def answers(folder: Path) -> Iterator[Case]:
                 command if each is pipeline and path is not tenfold else (),
                 partial(f1, path) if path is not one else lambda _: None,
                 cold_runs=3 if path is one and each is pipeline else 1,
-                is_charted=path is usual,
             )
         if path is not one and fastest_dtype() == "bfloat16":
             ours = side("jaxnlp", "answering.jaxnlp_answer", path, "bfloat16")
-            options = {"score": partial(f1, path), "is_charted": path is usual}
             narrow = peer("transformers pipeline: bfloat16", "pipeline_answer", path, "bfloat16")
-            yield Case("Answer, bfloat16", name, ours, [pipeline, narrow], **options)
-            yield Case("Answer, bfloat16", name, ours, engines, score=options["score"])
+            yield Case("Answer, bfloat16", name, ours, [pipeline, narrow], score=partial(f1, path))
+            yield Case("Answer, bfloat16", name, ours, engines, score=partial(f1, path))
 
 
 def search(folder: Path) -> Iterator[Case]:
@@ -90,7 +88,6 @@ def search(folder: Path) -> Iterator[Case]:
         side("jaxnlp", "answering.jaxnlp_search", path, articles),
         [peer("transformers pipeline", "pipeline_search", path, articles)],
         ["qa", "ask", qa.read_questions(path)[0].question, "--context", articles],
-        is_charted=True,
     )
 
 
@@ -105,5 +102,4 @@ def fine_tuning(folder: Path) -> Iterator[Case]:
             side("jaxnlp", "answering.jaxnlp_fine_tune", SMALL_MODEL, path, folder / "ours"),
             [peer("PyTorch", "torch_fine_tune", SMALL_MODEL, path, folder / "theirs")],
             ["qa", "train", path, "--model", SMALL_MODEL, "--epochs", 1, "--out", folder / "ours"],
-            is_charted=count == 80,
         )

@@ -41,5 +41,4 @@ def cases(folder: Path) -> Iterator[Case]:
         [side(f"cleanlab: {kind}", "auditing.cleanlab_audit", kind, path) for kind in PEERS],
         ["classify", "audit", path, "--output", folder / "suspects.xlsx"],
         partial(scores, is_flipped),
-        is_charted=True,
     )

@@ -25,7 +25,7 @@ class DataSet(NamedTuple):
     train: Path
     test: Path
     peers: tuple[str, ...]
-    is_charted: bool = False
+    is_usual: bool = False  # neither tiny nor enlarged
 
     def model(self, kind: str) -> Path:
         return self.train.with_suffix(f".{kind}")
@@ -77,7 +77,7 @@ def _data_sets(folder: Path) -> Iterator[DataSet]:
     trec, banking = _public("trec", "csv"), _public("banking77", "csv")
     quick, every = (*SKLEARN, FASTTEXT), (*SKLEARN, FASTTEXT, SLOW_SKLEARN)
     # Character n-grams of long texts take the peers minutes.
-    for name, (train, test), peers, is_charted in [
+    for name, (train, test), peers, is_usual in [
         ("TREC, 200 texts", [part[:200] for part in trec], quick, False),
         ("TREC", trec, every, True),
         ("Banking77", banking, every, True),
@@ -86,7 +86,7 @@ def _data_sets(folder: Path) -> Iterator[DataSet]:
         ("SQuAD topics*", _squad_topics(), every, True),
     ]:
         paths = (folder / f"{name.strip('*')} {part}.csv" for part in ("train", "test"))
-        yield DataSet(name, *map(write_csv, paths, (train, test)), peers, is_charted)
+        yield DataSet(name, *map(write_csv, paths, (train, test)), peers, is_usual)
 
 
 def _peer(kind: str, job: str, *arguments: Any) -> Side:
@@ -112,8 +112,7 @@ def _fit(data: DataSet, model: str, peers: tuple[str, ...]) -> Case:
         [_peer(kind, "fit", kind, *files, data.model(kind)) for kind in peers],
         ["classify", "train", data.train, "--model", model, "--out", data.model("command")],
         partial(_accuracy, data.test),
-        cold_runs=3 if is_default and data.is_charted else 1,
-        is_charted=is_default and data.is_charted,
+        cold_runs=3 if is_default and data.is_usual else 1,
     )
 
 
@@ -125,7 +124,6 @@ def _predict(data: DataSet, name: str, texts: Path, peers: tuple[str, ...]) -> C
         [_peer(kind, "predict", data.model(kind), texts) for kind in peers if kind != SLOW_SKLEARN],
         ["classify", "predict", data.model("logistic"), "--input", texts],
         cold_runs=3 if texts == data.test else 1,
-        is_charted=texts == data.test,
     )
 
 
@@ -139,7 +137,6 @@ def _explain(news: DataSet, folder: Path) -> Iterator[Case]:
             _ours("explain", news.model("logistic"), path),
             [_peer(SKLEARN[0], "explain", news.model(SKLEARN[0]), path)],
             ["classify", "explain", news.model("logistic"), "--", text],
-            is_charted=count == 300,
         )
 
 
@@ -148,7 +145,7 @@ def cases(folder: Path) -> Iterator[Case]:
     tiny, trec, banking, tenfold, news, _ = sets = list(_data_sets(folder))
     for data in (tiny, banking, tenfold, news):
         sides = _ours("features", data.train), [_peer("words 1-2", "features", data.train)]
-        yield Case("Features", data.name, *sides, is_charted=data is news)
+        yield Case("Features", data.name, *sides)
     yield from (_fit(data, "logistic", data.peers) for data in sets)
     yield from (_fit(data, "mlp", ("char 3, MLP",)) for data in (trec, banking))
     yield from (_fit(data, "bag", (FASTTEXT,)) for data in (trec, banking, news))
@@ -165,8 +162,7 @@ def cases(folder: Path) -> Iterator[Case]:
         kinds = SKLEARN[0], SKLEARN[0], SLOW_SKLEARN, SKLEARN[0]
         for data, kind in zip((tiny, banking, banking, tenfold), kinds, strict=True):
             sides = _ours(job, data.model("logistic")), [_peer(kind, job, data.model(kind))]
-            is_charted = (data, kind) == (banking, SKLEARN[0])
-            yield Case(f"{job.title()} a model", data.name, *sides, is_charted=is_charted)
+            yield Case(f"{job.title()} a model", data.name, *sides)
 
 
 def million(folder: Path) -> Iterator[Case]:

@@ -74,9 +74,8 @@ def word2vec(folder: Path) -> Iterator[Case]:
             for suffix in (", tuned", "")[: 1 + is_usual]:
                 arguments = method + suffix, corpus, f"{out} gensim{suffix}.bin"
                 peer = side(f"gensim{suffix}", "embeddings.gensim_train", *arguments)
-                is_charted = is_usual and bool(suffix)
                 score = partial(_scores, tests)
-                yield Case(job, name, ours, [peer], command, score, is_charted=is_charted)
+                yield Case(job, name, ours, [peer], command, score)
 
 
 def subwords(
@@ -150,7 +149,6 @@ def vectors(folder: Path) -> Iterator[Case]:
         binary, text = folder / f"{count}.bin", folder / f"{count}.txt"
         for path in (binary, text):
             embed.Vectors.from_arrays(words, matrix).export(path)
-        case = partial(Case, input=f"{count:,} words", is_charted=count == 20_000)
         for job, (ours, peers), command in [
             ("Neighbours", _pair("neighbors", binary, "king"), ["neighbors", binary, "king"]),
             (
@@ -171,6 +169,8 @@ def vectors(folder: Path) -> Iterator[Case]:
                 ["export", binary, folder / "out.txt"],
             ),
         ]:
-            cases.append(case(job, ours=ours, peers=peers, command=command and ["embed", *command]))
+            cases.append(
+                Case(job, f"{count:,} words", ours, peers, command and ["embed", *command])
+            )
     jobs = list(dict.fromkeys(case.job for case in cases))
     yield from sorted(cases, key=lambda case: jobs.index(case.job))

@@ -89,7 +89,6 @@ def vectors(folder: Path) -> Iterator[Case]:
                 ["embed", "texts", table, "--out", folder / "vectors.npy"],
                 score,
                 cold_runs=3 if len(texts) == 1 else 1,
-                is_charted=texts in (short, long),
             )
 
 
@@ -143,7 +142,7 @@ def few_examples(folder: Path) -> Iterator[Case]:
         peers = [] if name == "banking77" else [peer("SetFit", "setfit_train", *files)]
         ours = side("jaxnlp", "encoders.jaxnlp_train", *files, TUNED, bool(peers))
         title, command = f"{SETS[name]}, 8 a label", _command(files[0][0], "--fine-tune")
-        yield Case("Fit, tuned encoder", title, ours, peers, command, score, is_charted=bool(peers))
+        yield Case("Fit, tuned encoder", title, ours, peers, command, score)
 
 
 def fine_tuned(folder: Path) -> Iterator[Case]:

@@ -38,7 +38,6 @@ def cranfield(folder: Path) -> Iterator[Case]:
         side("jaxnlp", "retrieval.jaxnlp_rank", *paths),
         [side("bm25s", "retrieval.bm25s_rank", *paths)],
         score=ndcg,
-        is_charted=True,
     )
 
 

@@ -16,7 +16,7 @@ def gradients(folder: Path) -> Iterator[Case]:
         ours = side("jaxnlp", "gradients.jaxnlp_check", sizes)
         for peer in peers:
             name, command = f"{count:,} parameters", ["gradcheck", "mlp"] * (count < 1000)
-            yield Case("Check gradients", name, ours, [peer], command, is_charted=count == 10_010)
+            yield Case("Check gradients", name, ours, [peer], command)
 
 
 def loop(folder: Path) -> Iterator[Case]:
