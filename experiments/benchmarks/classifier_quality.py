@@ -14,6 +14,7 @@ import numpy as np
 from harness import data_path, markdown_table
 
 from jaxnlp import classify
+from jaxnlp.classify.training.remembering import RememberingEncoder
 from jaxnlp.errors import JaxnlpWarning
 from jaxnlp.files import LabelledTexts, read_labelled
 
@@ -45,6 +46,8 @@ def measure(name: str, seeds: int, options: dict[str, Any]) -> Iterator[str]:
         read_labelled(data_path(f"classify/{name}/{part}.{SETS[name]}"))
         for part in ("train", "test")
     )
+    if "encoder" in options:  # so that each text is encoded once, for all the seeds
+        options = options | {"encoder": RememberingEncoder.of(options["encoder"], train.texts)}
     for is_whole in (True, False):
         figures = []
         for seed in range(seeds):

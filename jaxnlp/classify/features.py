@@ -202,8 +202,9 @@ def as_if_unseen(features: Any, matrix: csr_array, is_held: np.ndarray) -> csr_a
     """
     rows = matrix[is_held]
     if isinstance(features, Tfidf):
-        in_all, in_held = (np.bincount(m.indices, minlength=len(features)) for m in (matrix, rows))
-        rows.data *= (in_all > in_held)[rows.indices]
+        others = -np.bincount(rows.indices, minlength=len(features))
+        np.add.at(others, matrix.indices, 1)  # `bincount` would copy them
+        rows.data *= others[rows.indices] > 0
         owners = np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
         power = 1 if features.config.shares else 2
         rows.data /= (np.bincount(owners, rows.data**power) ** (1 / power)).clip(1e-9)[owners]

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -75,10 +76,13 @@ def load(
         architecture = ARCHITECTURES[options.pop("name")](**options)
         config = TfidfConfig.from_dict(stored.settings["features"])
         labels = _label_set(stored.settings)
-        names, tensors = stored.json(VOCABULARY), stored.tensors(WEIGHTS)
-        vocabularies = tuple(
-            Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
-        )
+        with ThreadPoolExecutor(1) as thread:
+            verified = thread.submit(stored.tensors, WEIGHTS)  # while the names are indexed
+            names = stored.json(VOCABULARY)
+            vocabularies = tuple(
+                Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
+            )
+            tensors = verified.result()
 
         def tensor(name: str, *shape: int) -> Any:
             # A copy: the folder may be replaced while the model is in use.

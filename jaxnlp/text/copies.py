@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import split_into_chunks
 from jaxnlp.text.key_index import MIX
+from jaxnlp.text.rows import Rows, concatenate
 from jaxnlp.text.tokens import tokenize
 from jaxnlp.text.unicode import normalize
 from jaxnlp.threads import in_threads
@@ -16,6 +17,7 @@ from jaxnlp.threads import in_threads
 OPENING = 200  # characters compared: enough to tell texts apart, and cheap for long ones
 LEAST_COSINE = 0.85  # allows a greeting or a few common words, but not another subject
 _HASHES = 5  # each gives a pair another chance to be compared
+_PAIRS_AT_ONCE = 1 << 12
 _NUMBERS, _NUMBER_WEIGHT = 0, 1e-6  # their column: ticket numbers and dates differ between copies
 
 
@@ -41,8 +43,14 @@ def first_near_copies(texts: Sequence[str]) -> np.ndarray:
     rows, weights = _words_and_weights(texts)
     left, right = _likely_pairs(rows, weights)
     lengths = np.sqrt(np.add.reduceat(rows.data**2, rows.indptr[:-1]))
-    cosines = (rows[left] * rows[right]).sum(1) / (lengths[left] * lengths[right])
-    is_near = cosines >= LEAST_COSINE
+    is_near = np.zeros(len(left), bool)
+
+    def compare(first: int) -> None:
+        some = slice(first, first + _PAIRS_AT_ONCE)
+        products = (rows[left[some]] * rows[right[some]]).sum(1)
+        is_near[some] = products / (lengths[left[some]] * lengths[right[some]]) >= LEAST_COSINE
+
+    in_threads(compare, range(0, len(left), _PAIRS_AT_ONCE))
     return _first_linked(left[is_near], right[is_near], len(texts))
 
 
@@ -52,27 +60,29 @@ def _words_and_weights(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:
     A word's column is its hash, which spares building a vocabulary.
     """
 
-    def words_of(chunk: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        tokens = tokenize(normalize(chunk, lowercase=True), punctuation=False)
+    def count_words(chunk: Sequence[str]) -> Rows:
+        # With a word in common, no row is empty.
+        openings = normalize([f"_ {text}" for text in chunk], lowercase=True)
+        tokens = tokenize(openings, punctuation=False)
         ends = tokens.characters[np.stack([tokens.starts, tokens.starts + tokens.lengths - 1])]
         is_number = ((ends >= ord("0")) & (ends <= ord("9"))).all(0)
         columns = (tokens.hashes * MIX >> np.uint64(64 - bits)).astype(np.int32) + 1
-        return np.where(is_number, _NUMBERS, columns), np.diff(tokens.offsets)
+        columns[is_number] = _NUMBERS
+        # One sort of each entry's text and column together orders the rows, and finds repeats.
+        text_codes = np.arange(len(chunk) + 1) << 32
+        codes = np.sort(np.repeat(text_codes[:-1], np.diff(tokens.offsets)) | columns)
+        firsts = run_starts(codes)
+        counts, codes = np.diff(firsts, append=len(codes)).astype(np.float32), codes[firsts]
+        return Rows(np.log(counts) + 1, codes.astype(np.int32), codes.searchsorted(text_codes))
 
     bits = min(max(len(texts).bit_length() + 3, 12), 20)
-    # With a word in common, no row is empty.
-    chunks = split_into_chunks([f"_ {text[:OPENING]}" for text in texts])
-    columns, lengths = map(np.concatenate, zip(*in_threads(words_of, chunks), strict=True))
-    # One sort of each entry's text and column together puts the rows in order, and finds repeats.
-    codes = np.sort(np.repeat(np.arange(len(texts)) << 32, lengths) | columns)
-    firsts = run_starts(codes)
-    counts, codes = np.diff(firsts, append=len(codes)).astype(np.float32), codes[firsts]
-    columns, starts = codes.astype(np.int32), codes.searchsorted(np.arange(len(texts) + 1) << 32)
+    chunks = split_into_chunks([text[:OPENING] for text in texts])
+    values, columns, starts = concatenate(in_threads(count_words, chunks))
     holding = np.bincount(columns, minlength=(1 << bits) + 1).astype(np.float32)
     weights = np.log((len(texts) + 1) / (holding + 1)) + 1
     weights[_NUMBERS] = _NUMBER_WEIGHT
-    entries = (np.log(counts) + 1) * weights[columns], columns, starts.astype(np.int32)
-    return csr_array(entries, (len(texts), len(weights))), weights
+    values *= weights[columns]
+    return Rows(values, columns, starts).as_matrix(len(weights)), weights
 
 
 def _likely_pairs(rows: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +100,8 @@ def _likely_pairs(rows: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.
         order = keys.argsort()
         alike = np.flatnonzero(np.diff(keys[order] >> 20) == 0)  # neighbours that share two picks
         pairs.append(order[alike] * size + order[alike + 1])
-    return np.divmod(np.unique(np.concatenate(pairs)), size)
+    found = np.sort(np.concatenate(pairs))
+    return np.divmod(found[run_starts(found)], size)
 
 
 def _first_linked(left: np.ndarray, right: np.ndarray, size: int) -> np.ndarray:

@@ -10,6 +10,9 @@ that is spread evenly 0.1. Word pairs and character n-grams weigh less, above al
 are many, and largely repeat what the words say.
 """
 
+import math
+import operator
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 _LEAST_WEIGHT = 0.1  # an n-gram that says nothing alone may still help beside others
 _WORD_DOUBT, _OTHER_DOUBT = 0.2, 2  # in texts: one occurrence is always pure, which proves little
 _OTHER_SHARE = 0.7
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 class LabelWeights(NamedTuple):
@@ -31,22 +35,21 @@ class LabelWeights(NamedTuple):
     companions: np.ndarray
 
 
-def label_weights(occurs: "csr_array", targets: "csr_array", is_word: np.ndarray) -> LabelWeights:
+def label_weights(rows: "csr_array", targets: "csr_array", is_word: np.ndarray) -> LabelWeights:
     """Returns the n-grams' weights.
 
     Args:
-        occurs: 1 where a text holds an n-gram, [texts, n-grams].
+        rows: Above zero where a text holds an n-gram, [texts, n-grams].
         targets: Each text's share of each label, [texts, labels]. An empty row is not counted.
         is_word: Which n-grams are single words, [n-grams].
     """
-    by_label = targets.T.tocsr()
-    counts = by_label @ occurs  # [labels, n-grams]
+    counts = _texts_by_label(rows, targets)
 
     def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(counts.indices, values, occurs.shape[1])
+        return np.bincount(counts.indices, values, rows.shape[1])
 
     texts = np.maximum(total(counts.data), 1)
-    rates = counts.data / np.repeat(by_label.sum(1), np.diff(counts.indptr))
+    rates = counts.data / np.repeat(targets.sum(0), np.diff(counts.indptr))
     shares = rates / total(rates)[counts.indices]
     # A few texts can show only so many labels. Among thousands, any rare n-gram would seem pure.
     most_entropy = np.log(np.clip(targets.shape[1], 2, texts + 1))
@@ -54,3 +57,16 @@ def label_weights(occurs: "csr_array", targets: "csr_array", is_word: np.ndarray
     trust = texts / (texts + np.where(is_word, _WORD_DOUBT, _OTHER_DOUBT))
     weights = np.where(is_word, 1, _OTHER_SHARE) * (_LEAST_WEIGHT + purity.clip(0) * trust)
     return LabelWeights(weights, total(counts.data**2) / texts - 1)
+
+
+def _texts_by_label(rows: "csr_array", targets: "csr_array") -> "csr_array":
+    """Returns how many of each label's texts hold each n-gram, [labels, n-grams]."""
+    # A block at a time, since SciPy's product copies its arguments.
+    size = math.ceil(rows.shape[0] / (1 + rows.nnz // _ENTRIES_AT_ONCE))
+
+    def count(first: int) -> "csr_array":
+        occurs = rows[first : first + size]
+        occurs.data = np.ones_like(occurs.data)
+        return targets[first : first + size].T.tocsr() @ occurs
+
+    return reduce(operator.add, map(count, range(0, rows.shape[0], size)))

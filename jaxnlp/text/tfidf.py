@@ -7,11 +7,11 @@ Each kind of n-gram is scaled to the same length, and the whole row to length 1.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.label_weights import label_weights
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
+from jaxnlp.text.rows import Rows, RowStore, concatenate
 from jaxnlp.text.unicode import normalize, unspaced_shares
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
 from jaxnlp.threads import in_threads
@@ -93,25 +94,6 @@ class TfidfConfig:
         return [kind.units(texts) for kind in self.ngrams]
 
 
-class Rows(NamedTuple):
-    """CSR arrays without SciPy's wrapper, which would cost more than a short text does."""
-
-    values: np.ndarray
-    columns: np.ndarray
-    starts: np.ndarray
-
-    def keep(self, entries: np.ndarray) -> "Rows":
-        """Returns only the entries at these sorted places."""
-        values, columns = self.values.take(entries), self.columns.take(entries)
-        return Rows(values, columns, entries.searchsorted(self.starts))
-
-    def as_matrix(self, features: int) -> "csr_array":
-        """Returns the rows as a SciPy matrix with so many columns."""
-        from scipy.sparse import csr_array  # slow to import, and only some callers need it
-
-        return csr_array(tuple(self), shape=(len(self.starts) - 1, features))
-
-
 @dataclass(frozen=True, eq=False)
 class Tfidf:
     """Fitted features. Word n-grams take the first columns, and character n-grams the rest.
@@ -166,13 +148,13 @@ class Tfidf:
             raise JaxnlpError("by_label needs the labels: call fit_transform with targets=")
         vocabularies, weights, counts = _learn_vocabularies(texts, config, targets)
         tfidf = cls(config, vocabularies, weights.astype(np.float32))
-        _replace_each(counts, tfidf._weigh)
-        return tfidf, _concatenate(counts).as_matrix(len(tfidf))
+        counts.change_each(tfidf._weigh)
+        return tfidf, counts.all_rows().as_matrix(len(tfidf))
 
     def transform(self, texts: Iterable[str] | str) -> "csr_array":
         """Returns the rows [texts, features]. N-grams outside the vocabulary are passed over."""
         chunks = split_into_chunks(as_texts(texts))
-        return _concatenate(in_threads(self.rows_of_chunk, chunks)).as_matrix(len(self))
+        return concatenate(in_threads(self.rows_of_chunk, chunks)).as_matrix(len(self))
 
     def rows_of_chunk(self, texts: Sequence[str]) -> Rows:
         """Returns the rows of a few texts, on the calling thread."""
@@ -241,19 +223,10 @@ class _CutWhenAsked:
         return self.kind.units(normalize(self.chunks[number], self.lowercase))
 
 
-def _replace_each(parts: list[Rows], change: Callable[[Rows], Rows]) -> None:
-    """Changes the parts in place, so that the old and the new are never all in memory together."""
-
-    def replace(i: int) -> None:
-        parts[i] = change(parts[i])
-
-    in_threads(replace, range(len(parts)))
-
-
 def _learn_vocabularies(
     texts: Sequence[str], config: TfidfConfig, targets: "csr_array | None"
-) -> tuple[tuple[Vocabulary, ...], np.ndarray, list[Rows]]:
-    """Returns the vocabularies, each feature's weight, and each chunk's counts."""
+) -> tuple[tuple[Vocabulary, ...], np.ndarray, RowStore]:
+    """Returns the vocabularies, each feature's weight, and the texts' counts."""
     chunks = split_into_chunks(texts)
     by_kind: list[Any] = [_CutWhenAsked(kind, chunks, config.lowercase) for kind in config.ngrams]
     if len(chunks) <= MOST_CHUNKS_KEPT:
@@ -271,19 +244,17 @@ def _learn_vocabularies(
         places = [each.find(chunk, part) for each, part in zip(candidates, units, strict=True)]
         return _count(units, places, sizes)
 
-    counts = in_threads(count, range(len(chunks)))
-    for part in counts:
-        np.add.at(frequencies, part.columns, 1)
+    counts = RowStore(count, len(chunks), sum(each.occurrences for each in candidates))
+    values, columns, starts = counts.all_rows()
+    np.add.at(frequencies, columns, 1)
     weights, priority = np.log((len(texts) + 1) / (frequencies + 1)) + 1, frequencies
     if config.by_label:
-        values, columns, starts = _concatenate(counts)
-        occurs = Rows(np.sign(values, out=values), columns, starts[:: len(sizes)])
+        matrix = Rows(values, columns, starts[:: len(sizes)]).as_matrix(len(frequencies))
         is_word = np.concatenate([each.is_single_word() for each in candidates])
         if unspaced_shares(texts)[0] > 0.5:  # as in Chinese, where most tokens are parts of words
             is_word[:] = False
-        weights, companions = label_weights(occurs.as_matrix(len(frequencies)), targets, is_word)
+        weights, companions = label_weights(matrix, targets, is_word)
         priority = weights * companions + frequencies / len(texts)  # the commoner wins a tie
-        del values, columns, occurs
     elif config.shares:
         weights = np.ones(len(frequencies))
     is_kept = _within_limits(frequencies, priority, len(texts), config)
@@ -298,7 +269,7 @@ def _learn_vocabularies(
             part = part.keep(is_kept.take(part.columns).nonzero()[0])
             return part._replace(columns=renumbered.take(part.columns))
 
-        _replace_each(counts, renumber)
+        counts.change_each(renumber)
     return vocabularies, weights[is_kept], counts
 
 
@@ -318,13 +289,3 @@ def _within_limits(
         is_kept &= priority > lowest
         is_kept[tied[: config.max_features - is_kept.sum()]] = True
     return is_kept
-
-
-def _concatenate(parts: Sequence[Rows]) -> Rows:
-    ends = np.cumsum([0, *(len(part.values) for part in parts)])
-    starts = [part.starts[:-1] + end for part, end in zip(parts, ends, strict=False)]
-    return Rows(
-        np.concatenate([part.values for part in parts]),
-        np.concatenate([part.columns for part in parts]),
-        np.concatenate([*starts, ends[-1:]], dtype=np.int32 if ends[-1] < 1 << 31 else np.int64),
-    )

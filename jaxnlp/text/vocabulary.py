@@ -12,6 +12,8 @@ from jaxnlp.text.key_index import KeyIndex
 from jaxnlp.text.ngrams import NO_KEY, Ngrams, Units, Words
 from jaxnlp.threads import in_threads
 
+_NAMES_AT_ONCE = 1 << 14  # few enough to stay in the CPU's cache
+
 
 class Vocabulary:
     """The known n-grams of one kind. `names[i]` is the one whose key `index` finds at place i."""
@@ -24,7 +26,8 @@ class Vocabulary:
     @classmethod
     def from_names(cls, ngrams: Ngrams, names: Sequence[str]) -> "Vocabulary":
         """Returns the vocabulary of these n-grams, in this order."""
-        keys = ngrams.keys_of_names(names)
+        parts = [names[i : i + _NAMES_AT_ONCE] for i in range(0, len(names) or 1, _NAMES_AT_ONCE)]
+        keys = np.concatenate(in_threads(ngrams.keys_of_names, parts))
         lines = "\n".join([*names, ""])
         vocabulary = cls(ngrams, keys, lines, np.arange(len(names)))
         if vocabulary.index.has_repeats() or NO_KEY in keys or lines.count("\n") != len(names):
@@ -74,6 +77,11 @@ class Candidates:
         self.index = KeyIndex(self.keys)
         self._chunk_starts = np.cumsum([0, *lengths])
         self._examples = np.zeros(len(self.keys) + 1, np.intp)
+
+    @property
+    def occurrences(self) -> int:
+        """The most n-grams that the texts can hold, repeats included."""
+        return int(self._chunk_starts[-1])
 
     def find(self, chunk: int, units: Units) -> np.ndarray:
         """Returns the places [sizes, units] of a chunk's n-grams, and notes where each occurs."""

@@ -193,4 +193,7 @@ def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
     expected = classify.train(texts, labels).predict_proba(texts)
     monkeypatch.setattr(batches, "MOST_ENTRIES_KEPT", 0)
     monkeypatch.setattr("jaxnlp.text.tfidf.MOST_CHUNKS_KEPT", 0)
+    monkeypatch.setattr("jaxnlp.text.rows._CHUNKS_AT_ONCE", 1)
+    monkeypatch.setattr("jaxnlp.text.label_weights._ENTRIES_AT_ONCE", 5000)
+    monkeypatch.setattr("jaxnlp.text.copies._PAIRS_AT_ONCE", 50)
     np.testing.assert_array_equal(classify.train(texts, labels).predict_proba(texts), expected)
