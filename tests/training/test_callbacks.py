@@ -7,6 +7,7 @@ import pytest
 
 import jaxnlp
 from jaxnlp.errors import JaxnlpError
+from jaxnlp.progress import progress_bar
 from jaxnlp.training import Callback, EarlyStopping, ProgressBar, Table, Validation
 from tests.training.problems import lookup_loss, lookup_problem, noisy, regression
 
@@ -64,6 +65,15 @@ def test_the_progress_bar_shows_only_on_a_terminal(terminal, capsys, monkeypatch
     out, err = capsys.readouterr()
     assert out == ""
     assert ("Climbing" in err and "10/10" in err) if terminal else err == ""
+
+
+def test_a_table_printed_during_a_bar_reaches_the_terminal_whole(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    with progress_bar():
+        print("a,b", end="\r\n")
+    assert capsys.readouterr().out == "a,b\r\n"
 
 
 class Watch:

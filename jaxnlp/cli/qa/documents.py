@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    with progress_bar() as update:
+def _progress(is_shown: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    with progress_bar(is_shown=is_shown) as update:
         yield lambda step, done, total: update(description=step, completed=done, total=total)
 
 
@@ -99,10 +99,10 @@ def ask(
         reading["encoding"] = (indexing or Indexing()).encoding
         options["question_column"] = reading.pop("question_column")
         options |= {"reading": TableOptions(**reading), "output_format": "jsonl" if json else None}
-        with _progress() as bar:
-            qa.ask_table(
-                questions, collection, output or "-", model=reader, progress=bar, **options
-            )
+        output = output or "-"
+        # On a terminal the rows show the progress, and a bar would run into them.
+        with _progress(is_shown=output != "-" or not sys.stdout.isatty()) as bar:
+            qa.ask_table(questions, collection, output, model=reader, progress=bar, **options)
         return
     found = reader.search(question or "", collection, top, **options)
     if found.passages_read < found.passages:
