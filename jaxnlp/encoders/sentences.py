@@ -119,7 +119,8 @@ class SentenceEncoder:
             prompt: As for `encode`.
             total: How many texts there are in all, for the progress bar; 0 shows none.
         """
-        done, cut, is_long = 0, 0, total >= _FEWEST_FOR_BAR
+        done = cut = 0
+        is_long = total >= _FEWEST_FOR_BAR
         with progress_bar("Encoding", total, is_shown=is_long, prints_above=True) as update:
 
             def advance(count: int) -> None:

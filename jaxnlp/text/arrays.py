@@ -25,6 +25,12 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return is_first.nonzero()[0]
 
 
+def sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """Returns `np.unique(values)` by a plain sort, which is quicker than NumPy's hash table."""
+    values = np.sort(values)
+    return values.take(run_starts(values))
+
+
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Returns `arange(start, start + length)` for each pair, end to end."""
     ends = np.cumsum(lengths)

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 from scipy.sparse import csr_array
 
-from jaxnlp.text.arrays import run_starts
+from jaxnlp.text.arrays import run_starts, sorted_distinct
 from jaxnlp.text.inputs import split_into_chunks
 from jaxnlp.text.key_index import MIX
 from jaxnlp.text.rows import Rows, concatenate
@@ -100,8 +100,7 @@ def _likely_pairs(rows: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.
         order = keys.argsort()
         alike = np.flatnonzero(np.diff(keys[order] >> 20) == 0)  # neighbours that share two picks
         pairs.append(order[alike] * size + order[alike + 1])
-    found = np.sort(np.concatenate(pairs))
-    return np.divmod(found[run_starts(found)], size)
+    return np.divmod(sorted_distinct(np.concatenate(pairs)), size)
 
 
 def _first_linked(left: np.ndarray, right: np.ndarray, size: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxnlp.text.arrays import run_starts
+from jaxnlp.text.arrays import sorted_distinct
 from jaxnlp.text.key_index import MIX, KeyIndex
 from jaxnlp.text.tokens import Tokens, tokenize
 from jaxnlp.text.unicode import LETTER, normalize
@@ -99,8 +99,7 @@ def _marks_within_words(characters: np.ndarray, roles: np.ndarray) -> np.ndarray
 def _spell_once(tokens: Tokens) -> SplitLines:
     """Returns tokens as words, making a string for only one occurrence of each."""
     keys = tokens.hashes * MIX
-    distinct = np.sort(keys)
-    distinct = distinct[run_starts(distinct)]
+    distinct = sorted_distinct(keys)
     places = KeyIndex(distinct).find(keys)
     examples = np.empty(len(distinct), np.intp)
     examples[places] = np.arange(len(places))

@@ -16,6 +16,7 @@ from jaxnlp import qa
 from jaxnlp.encoders.running import fastest_dtype
 
 SMALL_MODEL = "deepset/tinyroberta-squad2"
+FLOAT32 = "--dtype", "float32"  # as the peers compute
 
 
 def peer(name: str, function: str, *arguments: Any) -> Side:
@@ -62,7 +63,7 @@ def answers(folder: Path) -> Iterator[Case]:
         engines += [peer("PyTorch", "torch_answer", path)] * (path is one)
         # Only the pipeline goes on from logits to answers.
         pipeline = peer("transformers pipeline", "pipeline_answer", path)
-        command = ["qa", "evaluate", path, "--dtype", "float32"]
+        command = ["qa", "evaluate", path, *FLOAT32]
         for each in [pipeline, *engines]:
             yield Case(
                 "Answer",
@@ -87,7 +88,7 @@ def search(folder: Path) -> Iterator[Case]:
         "48 articles",
         side("jaxnlp", "answering.jaxnlp_search", path, articles),
         [peer("transformers pipeline", "pipeline_search", path, articles)],
-        ["qa", "ask", qa.read_questions(path)[0].question, "--context", articles],
+        ["qa", "ask", qa.read_questions(path)[0].question, "--context", articles, *FLOAT32],
     )
 
 

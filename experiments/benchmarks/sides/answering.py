@@ -28,7 +28,7 @@ def jaxnlp_search(path: str, folder: str) -> Work:
     """The folder is read and indexed anew for each question."""
     from jaxnlp import qa
 
-    reader, (questions, _) = qa.load(MODEL), _pairs(path)
+    reader, (questions, _) = qa.load(MODEL, dtype="float32"), _pairs(path)
     return Work(lambda: [reader.search(q, folder).answer.text for q in questions], output=list)
 
 
