@@ -4,17 +4,25 @@ from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, ZipFile
 
 _OFFICE = "http://schemas.openxmlformats.org"
-_WORD = f'xmlns:w="{_OFFICE}/wordprocessingml/2006/main"'
+_WORD = (
+    f'xmlns:w="{_OFFICE}/wordprocessingml/2006/main" xmlns:m="{_OFFICE}/officeDocument/2006/math" '
+    f'xmlns:mc="{_OFFICE}/markup-compatibility/2006"'
+)
 _RELATION = f"{_OFFICE}/officeDocument/2006/relationships"
 PICTURE = None  # as a page: one that holds only a picture
 
 
-def write_pdf(path, pages, bookmarks=(), trailer=""):
-    """Each page is a list of lines. A bookmark is a title and a page, from 0."""
+def write_pdf(path, pages, bookmarks=(), trailer="", typed=None):
+    """Each page is a list of lines. A bookmark is a title and a page, from 0.
+
+    `typed` is the value of a form's field, on the first line of the first page.
+    """
     first_page, first_mark = 5, 5 + 2 * len(pages)
     kids = " ".join(f"{first_page + 2 * i} 0 R" for i in range(len(pages)))
+    field = f"[{first_mark + len(bookmarks)} 0 R]" if typed else "[]"
+    form = f"/AcroForm << /Fields {field} /DR << /Font << /F1 3 0 R >> >> >>" if typed else ""
     objects = [
-        "<< /Type /Catalog /Pages 2 0 R /Outlines 4 0 R >>",
+        f"<< /Type /Catalog /Pages 2 0 R /Outlines 4 0 R {form} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
         f"<< /First {first_mark} 0 R >>" if bookmarks else "<< >>",
@@ -27,7 +35,7 @@ def write_pdf(path, pages, bookmarks=(), trailer=""):
             drawing = f"BT /F1 10 Tf 14 TL 50 750 Td {shown} ET"
         objects += [
             f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 800] /Contents {len(objects) + 2} 0 R"
-            " /Resources << /Font << /F1 3 0 R >> >> >>",
+            f" /Resources << /Font << /F1 3 0 R >> >> /Annots {field} >>",
             f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
         ]
     for i, (title, page) in enumerate(bookmarks, start=1):
@@ -35,6 +43,9 @@ def write_pdf(path, pages, bookmarks=(), trailer=""):
         objects.append(
             f"<< /Title ({title}) /Dest [{first_page + 2 * page} 0 R /Fit] {following} >>"
         )
+    if typed:
+        widget = "/Subtype /Widget /FT /Tx /T (name) /F 4 /Rect [90 745 300 762] /DA (/F1 10 Tf)"
+        objects.append(f"<< /Type /Annot {widget} /V ({typed}) >>")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, each in enumerate(objects, start=1):
         table += f"{len(body):010} 00000 n \n"
@@ -53,26 +64,34 @@ def paragraph(text, style="Normal", more=""):
 
 
 def link(text):
-    return f'<w:hyperlink r:id="link">{run(text)}</w:hyperlink>'
+    return f'<w:hyperlink xmlns:r="{_RELATION}" r:id="hyperlink">{run(text)}</w:hyperlink>'
 
 
 def table_row(*cells):
     return f"<w:tbl><w:tr>{''.join(f'<w:tc>{paragraph(c)}</w:tc>' for c in cells)}</w:tr></w:tbl>"
 
 
-def write_word(path, *blocks):
+def write_word(path, *blocks, footnotes=()):
     """The style "Ttulo1" is a heading, as in a Spanish copy of Word."""
 
-    def relation(name, kind, target):
-        one = f'<Relationship Id="{name}" Type="{_RELATION}/{kind}" Target="{target}"/>'
-        return f'<Relationships xmlns="{_OFFICE}/package/2006/relationships">{one}</Relationships>'
+    def relations(**targets):
+        each = "".join(
+            f'<Relationship Id="{kind}" Type="{_RELATION}/{kind}" Target="{target}"/>'
+            for kind, target in targets.items()
+        )
+        return f'<Relationships xmlns="{_OFFICE}/package/2006/relationships">{each}</Relationships>'
 
     body = f"<w:body>{''.join(blocks)}</w:body>"
     style = '<w:style w:styleId="Ttulo1"><w:name w:val="heading 1"/></w:style>'
+    notes = "".join(
+        f'<w:footnote w:id="{number}">{paragraph(note)}</w:footnote>'
+        for number, note in enumerate(footnotes, start=2)
+    )
     parts = {
-        "_rels/.rels": relation("main", "officeDocument", "word/document.xml"),
-        "word/_rels/document.xml.rels": relation("link", "hyperlink", "other.docx"),
-        "word/document.xml": f'<w:document {_WORD} xmlns:r="{_RELATION}">{body}</w:document>',
+        "_rels/.rels": relations(officeDocument="word/document.xml"),
+        "word/_rels/document.xml.rels": relations(hyperlink="b.docx", footnotes="footnotes.xml"),
+        "word/footnotes.xml": f"<w:footnotes {_WORD}>{notes}</w:footnotes>",
+        "word/document.xml": f"<w:document {_WORD}>{body}</w:document>",
         "word/styles.xml": f"<w:styles {_WORD}>{style}</w:styles>",
     }
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:

@@ -10,7 +10,7 @@ from jaxnlp.errors import FileError, JaxnlpWarning
 from jaxnlp.files.documents import pdf, reading, word
 from jaxnlp.qa.passages import PASSAGE
 from tests.qa import documents
-from tests.qa.documents import PICTURE, paragraph, write_pdf, write_word
+from tests.qa.documents import PICTURE, paragraph, run, write_pdf, write_word
 
 
 def places(path):
@@ -31,6 +31,11 @@ def test_a_pdf_gives_pages_paragraphs_and_its_bookmarks_as_headings(tmp_path):
     assert places(packed) == places(path)
 
 
+def test_what_was_typed_into_a_pdf_form_is_read(tmp_path):
+    path = write_pdf(tmp_path / "a.pdf", [["Name:", "Signed below."]], typed="Marta")
+    assert qa.Collection(path).documents[0].text.split() == ["Name:", "Signed", "below.", "Marta"]
+
+
 def test_scanned_pages_of_a_pdf_are_named(tmp_path):
     with pytest.warns(JaxnlpWarning, match="only pictures.*: 2$"):
         qa.Collection(write_pdf(tmp_path / "a.pdf", [["Text."], PICTURE, []]))
@@ -48,6 +53,46 @@ def test_a_word_file_gives_paragraphs_rows_links_and_translated_headings(tmp_pat
         ("Ask R&D or Marta", None, 1, None),
         ("Gastos\n\nHotel | 140 euros", None, 2, "Gastos"),
     ]
+
+
+def styled(setting, text):
+    return f"<w:r><w:rPr>{setting}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        ("<w:r><w:noBreakHyphen/><w:t>20</w:t><w:cr/><w:t>days</w:t></w:r>", "10-20\ndays"),
+        (styled('<w:vertAlign w:val="superscript"/>', "-3"), "10⁻³"),
+        ('<w:r><w:sym w:font="Symbol" w:char="F06D"/><w:t>g</w:t></w:r>', "10μg"),
+        ('<w:r><w:sym w:font="Symbol" w:char="F0B0"/></w:r>', "10°"),
+        ('<w:r><w:sym w:font="Wingdings" w:char="F06D"/></w:r>', "10\ufffd"),
+        (styled('<w:rFonts w:ascii="Symbol"/>', "W"), "10Ω"),
+        (styled("<w:vanish/>", "0") + styled('<w:vanish w:val="0"/>', "%"), "10%"),
+        (f"<w:moveFrom>{run(' old')}</w:moveFrom><w:moveTo>{run(' new')}</w:moveTo>", "10 new"),
+        (f"<w:del><w:r><w:delText>0</w:delText></w:r></w:del><w:ins>{run('5')}</w:ins>", "105"),
+        ("<m:oMath><m:r><m:t>=</m:t></m:r><m:r><m:t>x</m:t></m:r></m:oMath>", "10= x"),
+        ('<w:r><w:footnoteReference w:id="2"/></w:r>' + run("----a----"), "10----a----"),
+        (
+            f"<mc:AlternateContent><mc:Choice>{run(' once')}</mc:Choice>"
+            f"<mc:Fallback>{run(' once')}</mc:Fallback></mc:AlternateContent>",
+            "10 once",
+        ),
+    ],
+)
+def test_a_word_file_gives_the_text_that_word_shows(tmp_path, markup, shown):
+    path = write_word(tmp_path / "a.docx", paragraph("10", more=markup))
+    assert qa.Collection(path).documents[0].text == shown
+
+
+def test_each_footnote_is_a_paragraph_after_the_body(tmp_path):
+    path = write_word(tmp_path / "a.docx", paragraph("Body."), footnotes=["One.", "Two."])
+    assert qa.Collection(path).documents[0].text == "Body.\n\nOne.\n\nTwo."
+
+
+def test_a_power_in_a_web_page_stays_a_power(tmp_path):
+    (path := tmp_path / "a.html").write_text("<p>10<sup>3</sup> on the 1<sup>st</sup></p>")
+    assert qa.Collection(path).documents[0].text == "10³ on the 1st"
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Literal
 
 LONGEST_HEADING = 200  # characters
+RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")  # for superscripts, or 10³ would read 103
 
 
 @dataclass(frozen=True)

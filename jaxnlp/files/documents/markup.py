@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxnlp.errors import FileError
-from jaxnlp.files.documents.document import Document, nest_headings
+from jaxnlp.files.documents.document import RAISED, Document, nest_headings
 from jaxnlp.files.streams import InputFile
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -75,5 +75,7 @@ def _in_reading_order(root: Any) -> Iterator[tuple[str, Any, str]]:
             yield event, element, element.tail or ""
         elif element.tag in _NOT_SHOWN or "hidden" in element.attrib:
             walk.skip_subtree()
+        elif element.tag == "sup":
+            yield event, element, (element.text or "").translate(RAISED)
         else:
             yield event, element, element.text or ""

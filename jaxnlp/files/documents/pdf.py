@@ -27,6 +27,7 @@ def read_pdf(file: InputFile) -> Document:
         file.open_for_parser("a PDF file") as stream,
         pypdfium2.PdfDocument(stream.read()) as pdf,
     ):
+        pdf.init_forms()
         if len(pdf) > MOST_PAGES:
             raise FileError(f"{file.name} has more than the limit of {MOST_PAGES:,} pages")
         pages = list(_page_texts(pdf, file.name))
@@ -42,6 +43,10 @@ def _page_texts(pdf: Any, name: str) -> Iterator[str]:
 
     size, scanned = 0, []
     for number, page in enumerate(pdf, start=1):
+        if pdf.formenv:  # what was typed into a form is no part of the page until it is flattened
+            page.flatten()
+            page.close()
+            page = pdf[number - 1]
         text = page.get_textpage().get_text_bounded().strip()
         if not text and any(page.get_objects([FPDF_PAGEOBJ_IMAGE])):
             scanned.append(number)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 from jaxnlp.errors import FileError
 from jaxnlp.files.documents.document import Document, nest_headings
@@ -14,9 +14,7 @@ LARGEST_XML = 64 << 20  # bytes, unpacked
 
 _NAMESPACE = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _HEADING_STYLE = re.compile(r"title|heading ([1-9])", re.IGNORECASE)
-# What docx2python writes for a link, a picture, a picture's description and a note's mark.
-_LINK = re.compile(r'<a href="[^"]*">(.*)</a>', re.DOTALL)
-_PLACEHOLDER = re.compile(r"----(\S+----|Image alt text---->.*<)", re.DOTALL)
+_PART_WITH_TEXT = re.compile(r"word/[^/]+\.xml")
 
 
 def read_word(file: InputFile) -> Document:
@@ -24,13 +22,12 @@ def read_word(file: InputFile) -> Document:
     from docx2python import docx2python
 
     with file.open_for_parser("a Word file") as stream:
-        contents = BytesIO(stream.read())
-        archive = ZipFile(contents)
+        archive = ZipFile(stream)
         parts = [part for part in archive.infolist() if "/media/" not in part.filename]
         if sum(part.file_size for part in parts) > LARGEST_XML:
             raise FileError(f"{file.name} unpacks to more than the limit of {LARGEST_XML >> 20} MB")
         levels = _heading_levels(archive)
-        with docx2python(contents, duplicate_merged_cells=False) as word:
+        with docx2python(_simplified(archive, parts), duplicate_merged_cells=False) as word:
             tables = [*word.body_pars, *word.footnotes_pars, *word.endnotes_pars]
             paragraphs = [(text, style) for text, style in _paragraphs(tables) if text.strip()]
     numbers, headings, offset = [], [], 0
@@ -41,6 +38,18 @@ def read_word(file: InputFile) -> Document:
         offset += len(text) + 2
     whole = "\n\n".join(text for text, _ in paragraphs)
     return Document(whole, file.name, "paragraph", numbers, nest_headings(headings))
+
+
+def _simplified(archive: ZipFile, parts: list[ZipInfo]) -> BytesIO:
+    """Returns a Word file of these parts, with its text as plain runs."""
+    from jaxnlp.files.documents.word_markup import as_plain_runs
+
+    contents = BytesIO()
+    with ZipFile(contents, "w") as copy:
+        for part in parts:
+            data, name = archive.read(part), part.filename
+            copy.writestr(name, as_plain_runs(data) if _PART_WITH_TEXT.fullmatch(name) else data)
+    return contents
 
 
 def _heading_levels(archive: ZipFile) -> dict[str, int]:
@@ -66,5 +75,4 @@ def _paragraphs(tables: list[Any]) -> Iterator[tuple[str, str]]:
 
 
 def _text(paragraph: Any) -> str:
-    runs = (link[1] if (link := _LINK.fullmatch(run)) else run for run in paragraph.run_strings)
-    return "".join(run for run in runs if not _PLACEHOLDER.fullmatch(run)).replace("\t", " ")
+    return "".join(paragraph.run_strings).replace("\t", " ")
