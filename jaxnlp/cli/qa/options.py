@@ -6,7 +6,7 @@ from typing import Any, Literal
 from cyclopts import Group, Parameter
 
 from jaxnlp.cli.output import Flag
-from jaxnlp.files.tables.options import Format
+from jaxnlp.files.tables.options import FormatOptions
 from jaxnlp.files.tables.questions import Question, read_questions
 
 
@@ -59,31 +59,16 @@ class Model:
         return {name: getattr(self, name) for name in names} | {"no_answer": no_answer}
 
 
-_TABLE = Parameter(name="*", group=Group("Reading a table of questions", sort_key=1))
-
-
-@_TABLE
+@Parameter(name="*", group=Group("Reading a table of questions", sort_key=1))
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Layout:
+class Layout(FormatOptions):
     """Where the questions are in a table.
 
     Attributes:
         question_column: Its name, number from 1 or dotted path; "question" by default.
-        format: Told from the file's name and start by default.
-        separator: The character between columns; detected by default.
-        header: Whether a row names the columns; detected by default.
-        quotes: Whether a quotation mark can enclose a field; detected by default.
-        sheet: The name of a workbook's sheet.
-        records: The dotted path to the list of records, in a JSON file that has several.
     """
 
     question_column: str | None = None
-    format: Format | None = None
-    separator: str | None = None
-    header: bool | None = None
-    quotes: bool | None = None
-    sheet: str | None = None
-    records: str | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

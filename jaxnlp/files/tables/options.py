@@ -10,24 +10,19 @@ Format = Literal["csv", "tsv", "json", "excel", "parquet", "fasttext", "lines"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableOptions:
-    """How to find the texts in a file, where the file itself does not make that plain.
+class FormatOptions:
+    """How to find the rows and columns in a file, where the file itself does not make that plain.
 
     Attributes:
-        text_column: The column of texts: its name, its number from 1, or a dotted path into
-            JSON. The texts of several columns are joined.
-        encoding: Such as utf-8 or cp1252; detected by default.
         format: Told from the file's name and start by default.
-        separator: The character between columns; detected by default. A space means a label,
-            then the rest of the line.
+        separator: The character between columns; detected by default. A space parts only the
+            first word, such as a label, from the rest of the line.
         header: Whether a row names the columns; detected by default.
         quotes: Whether a quotation mark can enclose a field; detected by default.
         sheet: The name of a workbook's sheet.
         records: The dotted path to the list of records, in a JSON file that has several.
     """
 
-    text_column: Sequence[str] | None = None
-    encoding: str | None = None
     format: Format | None = None
     separator: str | None = None
     header: bool | None = None
@@ -42,6 +37,20 @@ class TableOptions:
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise JaxnlpError(f"the separator must be one character, not {self.separator!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(FormatOptions):
+    """How to find the texts in a file.
+
+    Attributes:
+        encoding: Such as utf-8 or cp1252; detected by default.
+        text_column: The column of texts: its name, its number from 1, or a dotted path into
+            JSON. The texts of several columns are joined.
+    """
+
+    encoding: str | None = None
+    text_column: Sequence[str] | None = None
 
     @property
     def text_columns(self) -> list[str]:
