@@ -50,7 +50,7 @@ PUBLIC = {
 }
 INTERNAL_MEMBERS = {
     *("from_dict", "from_sums", "has_padding", "is_small", "keys_of_names", "ngrams"),
-    *("rows", "rows_of_chunk", "units"),
+    *("normalized", "rows", "rows_of_chunk", "units"),
 }
 INTRODUCTION = """# API reference
 

@@ -17,7 +17,7 @@ from jaxnlp.errors import JaxnlpError, notify, some_of
 from jaxnlp.text import Characters, Tfidf, TfidfConfig, Words
 from jaxnlp.text.inputs import as_texts
 from jaxnlp.text.tokens import tokenize
-from jaxnlp.text.unicode import normalize, unspaced_shares
+from jaxnlp.text.unicode import join, normalize, unspaced_shares
 from jaxnlp.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -216,7 +216,7 @@ def with_word_vectors(tfidf: Any, vectors: WordVectors) -> tuple[Tfidf, Pretrain
     if not (isinstance(tfidf, Tfidf) and tfidf.config.words and tfidf.config.words.smallest == 1):
         raise JaxnlpError("word vectors need single words among the features")
     words = normalize(vectors.words, tfidf.config.lowercase)
-    tokens = tokenize(words)
+    tokens = tokenize(join(words))
     single = np.flatnonzero(np.diff(tokens.offsets) == 1)
     names = tokens.spell(tokens.offsets[single], np.ones_like(single)).split("\n")[:-1]
     rows = dict(zip(names[::-1], single[::-1].tolist(), strict=True))  # the first spelling wins

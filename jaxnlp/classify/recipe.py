@@ -7,7 +7,7 @@ They were chosen on validation parts of six sets' training files, whole and at 8
 from typing import NamedTuple
 
 # A checkpoint names the recipe that made it. Change this with anything that changes a run's steps.
-VERSION = "version 2, with n-grams weighted by their labels"
+VERSION = "version 3, with n-grams weighted by their labels, and two epochs of a large set"
 
 # Features. The lengths are mean numbers of characters.
 SHORT_TEXT = 400  # up to here, punctuation and character 3-grams repay their cost
@@ -33,6 +33,9 @@ MOST_UNTUNED_SHARE = 0.15  # if more texts are held out, the encoder is tuned ag
 BATCH_SIZE = 192  # larger batches are hardly faster, and learn less in an epoch
 SMALLEST_BATCH, FEWEST_BATCHES = 8, 16  # a small set gets smaller batches...
 FEWEST_EPOCHS, FEWEST_STEPS = 3, 100  # ...and more epochs, so that it has enough steps
+# From so many examples on, logistic regression gains nothing from a third epoch. The other
+# models need it for their probabilities, which are fitted an epoch before the end.
+HUGE_SET, HUGE_SET_EPOCHS = 200_000, 2
 STEPS_PER_DISPATCH = 16  # hides Python's cost, while the batches still fit in the cache
 SETTLING_SHARE = 1 / 4  # at the end the rate falls to zero, or the last batches would decide
 

@@ -6,12 +6,12 @@ from itertools import count
 import numpy as np
 from scipy.sparse import csr_array
 
-from jaxnlp.text.arrays import run_starts, sorted_distinct
+from jaxnlp.text.arrays import sorted_distinct
 from jaxnlp.text.inputs import split_into_chunks
 from jaxnlp.text.key_index import MIX
 from jaxnlp.text.rows import Rows, concatenate
 from jaxnlp.text.tokens import tokenize
-from jaxnlp.text.unicode import normalize
+from jaxnlp.text.unicode import join, normalize
 from jaxnlp.threads import in_threads
 
 OPENING = 200  # characters compared: enough to tell texts apart, and cheap for long ones
@@ -61,19 +61,17 @@ def _words_and_weights(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:
     """
 
     def count_words(chunk: Sequence[str]) -> Rows:
-        # With a word in common, no row is empty.
-        openings = normalize([f"_ {text}" for text in chunk], lowercase=True)
-        tokens = tokenize(openings, punctuation=False)
-        ends = tokens.characters[np.stack([tokens.starts, tokens.starts + tokens.lengths - 1])]
-        is_number = ((ends >= ord("0")) & (ends <= ord("9"))).all(0)
+        # With the start mark in common, no row is empty.
+        openings = join(normalize(chunk, lowercase=True))
+        tokens = tokenize(openings, punctuation=False, mark_start=True)
+        is_digit = (tokens.characters >= ord("0")) & (tokens.characters <= ord("9"))
+        is_number = is_digit.take(tokens.starts) & is_digit.take(tokens.starts + tokens.lengths - 1)
         columns = (tokens.hashes * MIX >> np.uint64(64 - bits)).astype(np.int32) + 1
         columns[is_number] = _NUMBERS
-        # One sort of each entry's text and column together orders the rows, and finds repeats.
         text_codes = np.arange(len(chunk) + 1) << 32
-        codes = np.sort(np.repeat(text_codes[:-1], np.diff(tokens.offsets)) | columns)
-        firsts = run_starts(codes)
-        counts, codes = np.diff(firsts, append=len(codes)).astype(np.float32), codes[firsts]
-        return Rows(np.log(counts) + 1, codes.astype(np.int32), codes.searchsorted(text_codes))
+        codes = np.repeat(text_codes[:-1], np.diff(tokens.offsets)) | columns
+        counts = Rows.of_counts(codes, text_codes, 32)
+        return counts._replace(values=np.log(counts.values) + 1)
 
     bits = min(max(len(texts).bit_length() + 3, 12), 20)
     chunks = split_into_chunks([text[:OPENING] for text in texts])
@@ -89,17 +87,20 @@ def _likely_pairs(rows: csr_array, weights: np.ndarray) -> tuple[np.ndarray, np.
     """Returns the places of the two texts of each pair that is worth comparing."""
     # Each hash picks a word of each text, by its weight. Similar texts mostly pick the same.
     draws, size = np.random.default_rng(0).standard_exponential(len(weights), "f4"), rows.shape[0]
-    picks = []
-    for i in range(_HASHES):
-        ranks = (np.roll(draws, i) / weights**2).take(rows.indices)
-        picks.append(np.minimum.reduceat(ranks, rows.indptr[:-1]).view(np.uint32))
-    codes = [(pick & 0xFFFFF).astype(np.int64) for pick in picks]
-    pairs = []
-    for i in range(_HASHES):
-        keys = codes[i] << 40 | codes[i - 1] << 20 | codes[i - 2]
+
+    def pick(number: int) -> np.ndarray:
+        ranks = (np.roll(draws, number) / weights**2)[rows.indices]
+        lowest = np.minimum.reduceat(ranks, rows.indptr[:-1])
+        return (lowest.view(np.uint32) & 0xFFFFF).astype(np.int64)
+
+    def pair_up(number: int) -> np.ndarray:
+        keys = picks[number] << 40 | picks[number - 1] << 20 | picks[number - 2]
         order = keys.argsort()
         alike = np.flatnonzero(np.diff(keys[order] >> 20) == 0)  # neighbours that share two picks
-        pairs.append(order[alike] * size + order[alike + 1])
+        return np.asarray(order[alike] * size + order[alike + 1])
+
+    picks = in_threads(pick, range(_HASHES))
+    pairs = in_threads(pair_up, range(_HASHES))
     return np.divmod(sorted_distinct(np.concatenate(pairs)), size)
 
 

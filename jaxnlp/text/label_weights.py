@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jaxnlp.threads import in_threads
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -24,6 +26,7 @@ _LEAST_WEIGHT = 0.1  # an n-gram that says nothing alone may still help beside o
 _WORD_DOUBT, _OTHER_DOUBT = 0.2, 2  # in texts: one occurrence is always pure, which proves little
 _OTHER_SHARE = 0.7
 _ENTRIES_AT_ONCE = 1 << 22
+_TASKS = 4  # not the number of threads, on which the sums' rounding would then depend
 
 
 class LabelWeights(NamedTuple):
@@ -61,12 +64,16 @@ def label_weights(rows: "csr_array", targets: "csr_array", is_word: np.ndarray) 
 
 def _texts_by_label(rows: "csr_array", targets: "csr_array") -> "csr_array":
     """Returns how many of each label's texts hold each n-gram, [labels, n-grams]."""
-    # A block at a time, since SciPy's product copies its arguments.
     size = math.ceil(rows.shape[0] / (1 + rows.nnz // _ENTRIES_AT_ONCE))
+    firsts = range(0, rows.shape[0], size)
 
     def count(first: int) -> "csr_array":
         occurs = rows[first : first + size]
         occurs.data = np.ones_like(occurs.data)
         return targets[first : first + size].T.tocsr() @ occurs
 
-    return reduce(operator.add, map(count, range(0, rows.shape[0], size)))
+    def count_share(task: int) -> "csr_array":
+        return reduce(operator.add, map(count, firsts[task::_TASKS]))
+
+    # Each task adds up blocks of texts, which bounds the memory of their copies.
+    return reduce(operator.add, in_threads(count_share, range(min(_TASKS, len(firsts)))))

@@ -96,7 +96,7 @@ class Words(_Sizes):
         super().__post_init__()
         require_count("min_length", self.min_length)
 
-    def units(self, texts: Sequence[str]) -> Units:
+    def units(self, texts: unicode.Joined) -> Units:
         """Returns the texts as one run of words."""
         tokens = tokenize(
             texts,
@@ -109,7 +109,7 @@ class Words(_Sizes):
 
     def keys_of_names(self, names: Sequence[str]) -> np.ndarray:
         """Returns the keys of n-grams that are given as strings."""
-        tokens = tokenize(names)
+        tokens = tokenize(unicode.join(names))
         return Units(tokens.hashes, tokens.offsets, tokens.spell).whole_text_keys()
 
 
@@ -124,9 +124,9 @@ class Characters(_Sizes):
     smallest: int = 3
     largest: int = 3
 
-    def units(self, texts: Sequence[str]) -> Units:
+    def units(self, texts: unicode.Joined) -> Units:
         """Returns the texts as one run of characters."""
-        characters, edges = unicode.code_points(texts)
+        characters, edges = texts.code_points(), texts.edges
         is_kept = unicode.roles_of(characters) != unicode.SPACE
         characters = np.where(is_kept, characters, ord(" "))
         is_kept[1:] |= is_kept[:-1].copy()
@@ -140,9 +140,10 @@ class Characters(_Sizes):
 
     def keys_of_names(self, names: Sequence[str]) -> np.ndarray:
         """Returns the keys of n-grams that are given as strings."""
-        characters, edges = unicode.code_points(names)
-        offsets = edges - np.arange(len(edges))
-        return _character_units(np.delete(characters, edges), offsets).whole_text_keys()
+        joined = unicode.join(names)
+        characters = np.delete(joined.code_points(), joined.edges)
+        offsets = joined.edges - np.arange(len(joined.edges))
+        return _character_units(characters, offsets).whole_text_keys()
 
 
 def _character_units(characters: np.ndarray, offsets: np.ndarray) -> Units:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jaxnlp.text.arrays import ranges, run_starts
 from jaxnlp.threads import THREADS, in_threads
 
 if TYPE_CHECKING:
@@ -19,6 +20,38 @@ class Rows(NamedTuple):
     values: np.ndarray
     columns: np.ndarray
     starts: np.ndarray
+
+    @classmethod
+    def of_counts(cls, codes: np.ndarray, row_codes: np.ndarray, bits: int) -> "Rows":
+        """Returns how often each row has each column, by one sort of `codes` in place.
+
+        Args:
+            codes: For each occurrence, its column in the low `bits` bits and its text above them.
+            row_codes: The lowest code of each row. Codes from the last one on are left out.
+            bits: See `codes`.
+
+        >>> rows = Rows.of_counts(np.array([0x12, 0x03, 0x12]), np.array([0, 0x10, 0x20]), bits=4)
+        >>> [part.tolist() for part in rows]
+        [[1.0, 2.0], [3, 2], [0, 1, 2]]
+        """
+        codes.sort()
+        codes = codes[: codes.searchsorted(row_codes[-1])]
+        runs = run_starts(codes)
+        counts = np.empty(len(runs), np.float32)
+        counts[:-1], counts[-1:] = runs[1:] - runs[:-1], len(codes) - runs[-1:]
+        codes = codes.take(runs)
+        columns = (codes & ((1 << bits) - 1)).astype(np.int32, copy=False)
+        return cls(counts, columns, codes.searchsorted(row_codes))
+
+    def dense(self, rows: np.ndarray, width: int) -> np.ndarray:
+        """Returns some of the rows as an array [rows, width]."""
+        starts = self.starts[rows]
+        lengths = self.starts[rows + 1] - starts
+        entries, array = ranges(starts, lengths), np.zeros((len(rows), width), self.values.dtype)
+        array[np.repeat(np.arange(len(rows)), lengths), self.columns[entries]] = self.values[
+            entries
+        ]
+        return array
 
     def keep(self, entries: np.ndarray) -> "Rows":
         """Returns only the entries at these sorted places."""

@@ -16,13 +16,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxnlp.errors import JaxnlpError, require_count, require_number
-from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.inputs import as_texts, split_into_chunks
 from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.label_weights import label_weights
 from jaxnlp.text.ngrams import Characters, Ngrams, Units, Words
 from jaxnlp.text.rows import Rows, RowStore, concatenate
-from jaxnlp.text.unicode import normalize, unspaced_shares
+from jaxnlp.text.unicode import Joined, join, normalize, unspaced_shares
 from jaxnlp.text.vocabulary import Candidates, Vocabulary
 from jaxnlp.threads import in_threads
 
@@ -88,10 +87,14 @@ class TfidfConfig:
         kinds["characters"] = characters and Characters(**characters)
         return cls(**fields | kinds)
 
+    def normalized(self, texts: Sequence[str]) -> Joined:
+        """Returns the texts as the n-grams are cut from them."""
+        return join(normalize(texts, self.lowercase))
+
     def units(self, texts: Sequence[str]) -> list[Units]:
         """Returns the texts as words or characters, for each kind of n-gram."""
-        texts = normalize(texts, self.lowercase)
-        return [kind.units(texts) for kind in self.ngrams]
+        joined = self.normalized(texts)
+        return [kind.units(joined) for kind in self.ngrams]
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +187,7 @@ class Tfidf:
 
 
 def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence[int]) -> Rows:
-    """Counts n-grams by sorting numbers that have the text in the high bits, the column below."""
+    """Returns the n-grams' counts, with a row for each text and kind."""
     texts, bits = len(units[0].offsets) - 1, sum(sizes).bit_length()
     text_codes: np.ndarray = np.arange(texts + 1) << bits
     if text_codes[-1] < MISSING:
@@ -198,14 +201,8 @@ def _count(units: Sequence[Units], places: Sequence[np.ndarray], sizes: Sequence
             for part, found, first_codes in zip(units, places, row_codes[:-1].T, strict=True)
         ]
     )
-    codes.sort()
-    codes = codes[: codes.searchsorted(text_codes[-1])]  # unknown n-grams have sorted to the end
-    runs = run_starts(codes)
-    counts = np.empty(len(runs), np.float32)
-    counts[:-1], counts[-1:] = runs[1:] - runs[:-1], len(codes) - runs[-1:]
-    codes = codes.take(runs)
-    columns = (codes & ((1 << bits) - 1)).astype(np.int32, copy=False)
-    return Rows(counts, columns, codes.searchsorted(row_codes.ravel()[: texts * len(sizes) + 1]))
+    # Unknown n-grams have codes past the last text's.
+    return Rows.of_counts(codes, row_codes.ravel()[: texts * len(sizes) + 1], bits)
 
 
 @dataclass(frozen=True)
@@ -213,14 +210,13 @@ class _CutWhenAsked:
     """Stands for a list of each chunk's units, which would take too much memory."""
 
     kind: Ngrams
-    chunks: Sequence[Sequence[str]]
-    lowercase: bool
+    chunks: Sequence[Joined]
 
     def __len__(self) -> int:
         return len(self.chunks)
 
     def __getitem__(self, number: int) -> Units:
-        return self.kind.units(normalize(self.chunks[number], self.lowercase))
+        return self.kind.units(self.chunks[number])
 
 
 def _learn_vocabularies(
@@ -228,9 +224,12 @@ def _learn_vocabularies(
 ) -> tuple[tuple[Vocabulary, ...], np.ndarray, RowStore]:
     """Returns the vocabularies, each feature's weight, and the texts' counts."""
     chunks = split_into_chunks(texts)
-    by_kind: list[Any] = [_CutWhenAsked(kind, chunks, config.lowercase) for kind in config.ngrams]
+    by_kind: list[Any]
     if len(chunks) <= MOST_CHUNKS_KEPT:
         by_kind = list(zip(*in_threads(config.units, chunks), strict=True))
+    else:
+        joined = list(map(config.normalized, chunks))
+        by_kind = [_CutWhenAsked(kind, joined) for kind in config.ngrams]
     shortlist = config.max_features if config.max_df == 1 else None
     candidates = [
         Candidates(kind, units, config.min_df, shortlist)

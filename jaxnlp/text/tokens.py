@@ -1,18 +1,18 @@
 """Cutting many texts into tokens at once, with a 64-bit hash standing for each token."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from jaxnlp.text import unicode
-from jaxnlp.text.arrays import ranges
+from jaxnlp.text.arrays import ranges, round_up
 
 START_OF_TEXT = "\u2402"  # shown as ␂
 
 _BASE = 0xD6E8FEB86659FD93  # odd, so it has an inverse modulo 2 ** 64
-_BLOCK = 1 << 19
+_MOST_POWERS_KEPT = 1 << 19
 _PUNCTUATION = b".,;:'\"`()[]{}<>-/\\|*=^~"
 
 
@@ -39,7 +39,7 @@ class Tokens:
 
 
 def tokenize(
-    texts: Sequence[str],
+    texts: unicode.Joined,
     *,
     punctuation: bool = True,
     symbols: bool = True,
@@ -48,7 +48,7 @@ def tokenize(
     joins: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
 ) -> Tokens:
     """Returns the texts' words, numbers and symbols. In a script without spaces, characters."""
-    characters, edges = unicode.code_points(texts)
+    characters, edges = texts.code_points(), texts.edges
     roles = unicode.roles_of(characters)
     if joins:  # from the characters and their roles, it finds the marks that lie within words
         roles[joins(characters, roles)] = unicode.LETTER
@@ -72,7 +72,7 @@ def tokenize(
 
 def split_unspaced(text: str) -> list[str]:
     """Returns one short text's tokens as strings."""
-    tokens = tokenize([text])
+    tokens = tokenize(unicode.join([text]))
     count = len(tokens.starts)
     return tokens.spell(np.arange(count), np.ones(count, np.intp)).split()
 
@@ -91,7 +91,9 @@ def _kept_roles(punctuation: bool, symbols: bool) -> bytes:
 def _hash_spans(characters: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """Returns sum(character[start + i] * BASE ** i), as a difference of two running sums."""
     size = len(characters)
-    powers, inverse_powers = _usual_powers() if size <= _BLOCK else _powers(size)
+    powers, inverse_powers = (
+        _kept_powers(round_up(size, bits=1)) if size <= _MOST_POWERS_KEPT else _powers(size)
+    )
     sums = np.zeros(size + 1, np.uint64)
     np.multiply(characters, powers[:size], out=sums[1:])
     np.cumsum(sums, out=sums)
@@ -103,6 +105,4 @@ def _powers(size: int) -> tuple[np.ndarray, np.ndarray]:
     return up, down
 
 
-@cache
-def _usual_powers() -> tuple[np.ndarray, np.ndarray]:
-    return _powers(_BLOCK)
+_kept_powers = cache(_powers)

@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,16 +33,26 @@ def normalize(texts: Iterable[str], lowercase: bool) -> list[str]:
     return list(map(compose, map(str.lower, texts) if lowercase else texts))
 
 
-def code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Joins the texts as one array, with a space before each and after the last.
+class Joined(NamedTuple):
+    """Texts as one string, which is far quicker to go through again than many small ones.
 
-    Returns:
-        The code points, and the places of those spaces, [texts + 1].
+    >>> join(["ab", "c"])
+    Joined(string=' ab c ', edges=array([0, 3, 5]))
     """
-    joined = " ".join(["", *texts, ""]).encode("utf-32-le", "surrogatepass")
+
+    string: str  # with a space before each text and after the last
+    edges: np.ndarray  # [texts + 1] the places of those spaces
+
+    def code_points(self) -> np.ndarray:
+        """Returns the string as a read-only array."""
+        return np.frombuffer(self.string.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def join(texts: Sequence[str]) -> Joined:
+    """Returns the texts as one string, and where each begins."""
     edges = np.zeros(len(texts) + 1, np.intp)
     np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1, out=edges[1:])
-    return np.frombuffer(joined, "<u4"), edges
+    return Joined(" ".join(["", *texts, ""]), edges)
 
 
 def to_string(characters: np.ndarray) -> str:
@@ -62,14 +73,14 @@ def roles_of(characters: np.ndarray) -> np.ndarray:
 
 def unspaced_shares(texts: Sequence[str]) -> tuple[float, float]:
     """Returns a sample's share of characters in scripts without spaces, and in Han or kana."""
-    sample, _ = code_points([text[:500] for text in texts[:: len(texts) // 200 + 1]])
+    sample = join([text[:500] for text in texts[:: len(texts) // 200 + 1]]).code_points()
     is_unspaced = roles_of(sample) == UNSPACED
     return float(is_unspaced.mean()), float(np.mean(is_unspaced & (sample >= 0x3000)))
 
 
 def looks_segmented(text: str) -> bool:
     """Returns whether a text in a script without spaces has had them put between its words."""
-    roles = roles_of(code_points([text])[0])
+    roles = roles_of(join([text]).code_points())
     is_unspaced = roles == UNSPACED
     gaps = np.sum(is_unspaced[:-2] & (roles[1:-1] == SPACE) & is_unspaced[2:])
     return bool(is_unspaced.mean() > 0.3 and gaps > 0.25 * is_unspaced.sum())

@@ -11,7 +11,7 @@ import numpy as np
 from jaxnlp.text.arrays import sorted_distinct
 from jaxnlp.text.key_index import MIX, KeyIndex
 from jaxnlp.text.tokens import Tokens, tokenize
-from jaxnlp.text.unicode import LETTER, normalize
+from jaxnlp.text.unicode import LETTER, join, normalize
 
 _ASCII_SPACES = " \t\n\r\f\v"
 _BETWEEN_ASCII_SPACES = re.compile(f"[^{_ASCII_SPACES}]+")
@@ -83,7 +83,7 @@ class WordSplitter:
         if self.tokenized:
             return SplitLines.of(list(map(_BETWEEN_ASCII_SPACES.findall, lines)))
         joins = _marks_within_words if self.whole_words else None
-        return _spell_once(tokenize(lines, punctuation=False, symbols=False, joins=joins))
+        return _spell_once(tokenize(join(lines), punctuation=False, symbols=False, joins=joins))
 
 
 def _marks_within_words(characters: np.ndarray, roles: np.ndarray) -> np.ndarray:

@@ -96,7 +96,8 @@ def fit(
         state = placement.put(state)
         require_splittable(objective, state, data, reader)
         train_steps = compile_steps(step, state, reader.first[0].batch)
-        state = placement.put(run.start(state))  # a callback may bring a checkpoint's state
+        if (resumed := run.start(state)) is not state:  # a callback brought a checkpoint's
+            state = placement.put(resumed)
         with closing(feeder.dispatches(run.step, run.next_pause)) as dispatches:
             for batches, count in dispatches:
                 state, info = train_steps(state, batches, count)

@@ -197,3 +197,11 @@ def test_saving_memory_on_large_sets_changes_no_probability(monkeypatch):
     monkeypatch.setattr("jaxnlp.text.label_weights._ENTRIES_AT_ONCE", 5000)
     monkeypatch.setattr("jaxnlp.text.copies._PAIRS_AT_ONCE", 50)
     np.testing.assert_array_equal(classify.train(texts, labels).predict_proba(texts), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "epochs"), [("logistic", 2), ("bag", 3)])
+def test_only_logistic_regression_makes_fewer_passes_over_a_huge_set(monkeypatch, model, epochs):
+    monkeypatch.setattr("jaxnlp.classify.recipe.HUGE_SET", 600)
+    trained = classify.train(*topic_texts(600), model=model, batch_size=8)
+    assert trained.training.history[-1]["epoch"] == epochs

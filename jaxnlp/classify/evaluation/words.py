@@ -7,7 +7,7 @@ import numpy as np
 from jaxnlp.text import Tfidf
 from jaxnlp.text.key_index import MISSING
 from jaxnlp.text.tokens import tokenize
-from jaxnlp.text.unicode import normalize, to_string
+from jaxnlp.text.unicode import join, normalize, to_string
 
 WHOLE_TEXT = "(the whole text)"
 MOST_WORDS_LEFT_OUT = 48  # the encoder reads the text once more for each
@@ -31,7 +31,7 @@ def merge_characters(
         return {}
     vocabulary = tfidf.vocabularies[-1]
     kind = vocabulary.ngrams
-    units = kind.units(normalize([text], tfidf.config.lowercase))
+    units = kind.units(tfidf.config.normalized([text]))
     found = vocabulary.index.find(units.ngram_keys(kind.smallest, kind.largest))
     sizes, starts = np.nonzero(found != MISSING)
     ngrams = columns.searchsorted(found[sizes, starts] + (len(tfidf) - len(vocabulary)))
@@ -78,8 +78,8 @@ def share_by_leaving_out(
 
 def _word_spans(text: str) -> np.ndarray:
     """Returns where each word or sign starts and stops, [words, 2]."""
-    tokens = tokenize([text])
-    starts = tokens.starts - 1  # `tokenize` puts a space before the text
+    tokens = tokenize(join([text]))
+    starts = tokens.starts - 1  # `join` puts a space before the text
     return np.stack([starts, starts + tokens.lengths], axis=1)
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp.classify.training.padding import padded_size
 from jaxnlp.models.sparse import CompactRows, SparseRows
+from jaxnlp.text.rows import Rows
 from jaxnlp.threads import in_threads
 from jaxnlp.training import Microbatches, epoch_order
 
@@ -38,7 +39,8 @@ class Batches:
         share_penalty: bool = False,
     ) -> None:
         self.describe: Callable[[], dict[str, Any]] = dict
-        self._targets, self._weights = targets, weights
+        self._targets = Rows(targets.data, targets.indices, targets.indptr)
+        self._outputs, self._weights = targets.shape[1], weights
         self._early_weights, self._early_epochs = weights, 0
         self._cuts = _cut_into_batches(matrix.indptr, size)
         self._most_texts = padded_size(np.diff(self._cuts).max())
@@ -72,7 +74,7 @@ class Batches:
         numbers = epoch_order(seed, epoch, len(self))[start:stop]
         rows, end = self._rows(numbers)
         is_real, texts = rows[:, :-1] < end, np.minimum(rows[:, :-1], end - 1)
-        labels = self._targets[texts.ravel()].toarray().reshape(*texts.shape, -1)
+        labels = self._targets.dense(texts.ravel(), self._outputs).reshape(*texts.shape, -1)
         weights = self._early_weights if epoch < self._early_epochs else self._weights
         return Microbatches((self._inputs(numbers), labels), weights[texts] * is_real)
 

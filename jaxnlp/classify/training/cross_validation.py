@@ -14,6 +14,7 @@ from jaxnlp.classify.training.padding import shared_sizes
 from jaxnlp.classify.training.splits import groups_of_copies, shuffled_groups, strata
 from jaxnlp.classify.training.train import train
 from jaxnlp.errors import JaxnlpError, JaxnlpWarning, require_count
+from jaxnlp.text.copies import first_copies
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _deal_into_folds(texts: list[str], classes: np.ndarray, folds: int, seed: in
     """Returns each text's fold. Groups of copies are dealt class by class, like cards."""
     require_count("folds", folds, minimum=2)
     require_count("seed", seed, minimum=0)
-    groups = groups_of_copies(texts, classes)
+    groups = groups_of_copies(texts, first_copies(texts), classes)
     order = shuffled_groups(groups, classes, np.random.default_rng(seed))
     if folds > len(order):
         copies = f", {len(order)} without copies," if len(order) < len(texts) else ""

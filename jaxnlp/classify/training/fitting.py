@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 from scipy.sparse import csr_array
 
 from jaxnlp.classify import recipe
-from jaxnlp.classify.architectures import Architecture, Layered, OwnModel
+from jaxnlp.classify.architectures import Architecture, Layered, Logistic, OwnModel
 from jaxnlp.classify.features import NgramsAndVectors, PretrainedRows, ngrams_of
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.training.batches import NO_FEATURE, Batches
@@ -73,7 +73,7 @@ def fit_model(
     batches = Batches(inputs.rows, examples.targets(outputs), examples.weights, size, is_penalised)
     batches.describe = partial(_describe, architecture, inputs.featurizer, split)
     epoch_steps = math.ceil(len(batches) / options.microbatches)
-    epochs = options.epochs or _usual_epochs(inputs.featurizer, epoch_steps)
+    epochs = options.epochs or _usual_epochs(architecture, inputs, epoch_steps)
 
     held_out = None
     if split.is_held.any():
@@ -110,9 +110,13 @@ def fit_model(
     return result, held_out
 
 
-def _usual_epochs(featurizer: Any, epoch_steps: int) -> int:
-    has_encoder = isinstance(featurizer, NgramsAndVectors)
-    fewest = recipe.FEWEST_EPOCHS_WITH_VECTORS if has_encoder else recipe.FEWEST_EPOCHS
+def _usual_epochs(architecture: Architecture, inputs: Featurized, epoch_steps: int) -> int:
+    if isinstance(inputs.featurizer, NgramsAndVectors):
+        fewest = recipe.FEWEST_EPOCHS_WITH_VECTORS
+    elif isinstance(architecture, Logistic) and inputs.rows.shape[0] >= recipe.HUGE_SET:
+        fewest = recipe.HUGE_SET_EPOCHS
+    else:
+        fewest = recipe.FEWEST_EPOCHS
     return max(fewest, math.ceil(recipe.FEWEST_STEPS / epoch_steps))
 
 

@@ -58,16 +58,17 @@ class Examples:
         return Examples(texts, self.labels[places], self.weights[places], self.label_set)
 
     @cached_property
-    def _first_copies(self) -> np.ndarray:
+    def first_copies(self) -> np.ndarray:
+        """For each text, the place of the first one that equals it."""
         return first_copies(self.texts)
 
     @cached_property
     def _targets(self) -> csr_array:
         if self.label_set.is_multiple:
             return csr_array(self.labels)
-        first, shape = self._first_copies, (len(self), len(self.label_set))
+        first, shape = self.first_copies, (len(self), len(self.label_set))
         shares = self.weights / np.bincount(first, self.weights)[first]
-        return csr_array((shares, (first, self.labels)), shape, np.float32)[first]
+        return csr_array((shares, (first.astype(np.int32), self.labels)), shape, np.float32)[first]
 
     def targets(self, width: int) -> csr_array:
         """Returns the labels as the loss takes them, padded to [texts, width].
@@ -80,7 +81,7 @@ class Examples:
 
     def labels_once(self, is_shown: np.ndarray) -> csr_array:
         """Returns the labels [texts, labels], with empty rows for repeated and hidden texts."""
-        is_counted = is_shown & (self._first_copies == np.arange(len(self)))
+        is_counted = is_shown & (self.first_copies == np.arange(len(self)))
         counted = self._targets.astype(np.float32)
         counted.data *= np.repeat(is_counted, np.diff(counted.indptr))
         counted.eliminate_zeros()
@@ -135,7 +136,7 @@ def _choose(
     Whole groups of copies are held out, and never all of a class. Each group is scored once.
     """
     classes = strata(examples.labels)
-    groups = groups_of_copies(examples.texts, classes)
+    groups = groups_of_copies(examples.texts, examples.first_copies, classes)
     order = shuffled_groups(groups, classes, rng)
     if share is None:
         enough = min(len(order) * recipe.HELD_OUT_SHARE, recipe.ENOUGH_HELD_OUT)
@@ -160,13 +161,13 @@ def _with_known_labels(texts: list[str], labels: list[Any], label_set: LabelSet)
     return examples[np.flatnonzero(numbers < len(label_set))]
 
 
-def groups_of_copies(texts: list[str], classes: np.ndarray) -> np.ndarray:
+def groups_of_copies(texts: list[str], exact: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Returns for each text the place of the first in its group of copies and near-copies.
 
     Texts that all look alike and make up much of their class follow a template. They are what new
-    texts will look like, so of those only exact copies are grouped.
+    texts will look like, so of those only exact copies are grouped. `exact` is the texts'
+    `first_copies`.
     """
-    exact = first_copies(texts)
     distinct = np.flatnonzero(exact == np.arange(len(texts)))
     near = first_near_copies(select(texts, distinct))
     sizes, class_sizes = np.bincount(near)[near], np.bincount(classes[distinct])

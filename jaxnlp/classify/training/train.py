@@ -76,7 +76,8 @@ def train(
             after each epoch and never trained on.
         calibrate: Whether to fit the probabilities to unseen texts: the validation data, or else
             some examples that join the training only for its later epochs.
-        epochs: By default 3, or 6 with an encoder, or more for a small set.
+        epochs: By default 3, or 6 with an encoder. A small set gets more, and logistic regression
+            on a very large one 2.
         batch_size: The mean number of texts in a microbatch.
         optimizer: It descends the sum of a batch's losses; row-wise Adagrad by default.
         seed: For the split, the order, the first weights and dropout.

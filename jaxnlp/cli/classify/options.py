@@ -29,7 +29,7 @@ class Training:
         characters: The sizes of character n-grams, such as 3-5, or none.
         balanced: Give every class the same total weight.
         weight_column: A column of numbers that says how much each row counts.
-        epochs: Passes over the data; 3 by default, or more for a small set.
+        epochs: Passes over the data; by default 3, more for a small set, or 2 for a huge one.
         seed: For shuffling, splitting and the first weights.
     """
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxnlp.text.arrays import run_starts
 from jaxnlp.text.stems import Stems
-from jaxnlp.text.unicode import UNSPACED, code_points, roles_of
+from jaxnlp.text.unicode import UNSPACED, join, roles_of
 from jaxnlp.threads import in_threads
 
 K1, B = 1.5, 0.75  # the usual values: how soon repeats stop counting, and how much length counts
@@ -58,7 +58,8 @@ class WordIndex:
         single, double = in_threads(lambda each: _postings(*each, document_of), occurrences)
 
         # Where each character is taken as a word, the pairs are the real words.
-        characters, edges = code_points(stems)
+        joined = join(stems)
+        characters, edges = joined.code_points(), joined.edges
         is_character = roles_of(characters[edges[:-1] + 1]) == UNSPACED
         factors = np.where(is_character[double.terms >> 32], 1, PAIR_WEIGHT).astype(np.float32)
         double = double._replace(
