@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Protocol, TypeAlias, runtime_checkable
 
 import jax
 import numpy as np
-import optax
 
 from jaxnlp.classify import recipe
 from jaxnlp.errors import JaxnlpError, require_count, require_number
@@ -17,7 +16,6 @@ from jaxnlp.models.embedding import Embedding
 from jaxnlp.models.logistic import Linear
 from jaxnlp.models.sparse import Inputs
 from jaxnlp.text.arrays import next_multiple
-from jaxnlp.training import row_adagrad
 
 _VECTOR_LANES = 8
 
@@ -55,10 +53,6 @@ class OwnModel:
         """Returns the number of outputs to train, which has no padding."""
         return classes
 
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        """Returns the default optimizer."""
-        return _adagrad(recipe.OWN_MODEL, steps)
-
 
 class Layered(ABC):
     """A built-in `Model`: linear layers, of which the first is a table with a row for each feature.
@@ -80,10 +74,6 @@ class Layered(ABC):
     @abstractmethod
     def loss(self, params: Any, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
         """Returns each text's loss."""
-
-    @abstractmethod
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        """Returns the default optimizer for a run of so many steps."""
 
     @abstractmethod
     def widths(self, classes: int) -> tuple[int, ...]:
@@ -128,12 +118,6 @@ class Logistic(Layered):
 
     def loss(self, params: Linear, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
         return logistic.loss(params, batch, key, l2=self.l2, margin=self.margin)
-
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        # The accumulator is a row's mean; this scales it to a sum.
-        rate, initial = recipe.LOGISTIC.rate / outputs**0.5, recipe.LOGISTIC.initial / outputs
-        shares = Linear(1.0, recipe.LOGISTIC.bias_share)
-        return optax.chain(_adagrad(recipe.Adagrad(rate, initial), steps), _scale_each(shares))
 
     def widths(self, classes: int) -> tuple[int, ...]:
         return (classes,)
@@ -180,12 +164,6 @@ class MLP(Layered):
     def loss(self, params: mlp.MLP, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
         return mlp.loss(params, batch, key)
 
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        settings = recipe.SIGMOID_MLP if self.activation == "sigmoid" else recipe.MLP
-        later = [Linear(settings.weight_share, settings.bias_share) for _ in self.hidden]
-        shares = self.from_layers([Linear(1.0, settings.bias_share), *later])
-        return optax.chain(_adagrad(settings, steps), _scale_each(shares))
-
     def widths(self, classes: int) -> tuple[int, ...]:
         return *self.hidden, classes
 
@@ -227,11 +205,6 @@ class Bag(Layered):
     def loss(self, params: bag.Bag, batch: tuple[Inputs, jax.Array], key: jax.Array) -> jax.Array:
         return bag.loss(params, batch, key, margin=self.margin)
 
-    def optimizer(self, outputs: int, steps: int) -> optax.GradientTransformation:
-        table = Embedding(recipe.PRETRAINED_SHARE if self.is_pretrained else 1.0)
-        shares = bag.Bag(table, Linear(recipe.BAG.weight_share, recipe.BAG.bias_share))
-        return optax.chain(_adagrad(recipe.BAG, steps), _scale_each(shares))
-
     def widths(self, classes: int) -> tuple[int, ...]:
         return self.dim or recipe.BAG_DIM, classes
 
@@ -268,13 +241,3 @@ def as_architecture(model: str | Model, vector_size: int | None = None) -> Archi
             f"init, apply and loss; got {model!r}"
         )
     return OwnModel(model)
-
-
-def _adagrad(settings: recipe.Adagrad, steps: int) -> optax.GradientTransformation:
-    steady = int(steps * (1 - recipe.SETTLING_SHARE))
-    rate = optax.linear_schedule(settings.rate, 0, steps - steady, transition_begin=steady)
-    return row_adagrad(rate, settings.initial)
-
-
-def _scale_each(factors: Any) -> optax.GradientTransformation:
-    return optax.stateless(lambda updates, _: jax.tree.map(lambda u, f: u * f, updates, factors))

@@ -2,11 +2,14 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxnlp.classify.labels import LabelSet
-from jaxnlp.training import Result
+
+if TYPE_CHECKING:
+    from jaxnlp.training import Result
 
 _CURVE_POINTS = 100
 
@@ -53,7 +56,7 @@ class TrainingRecord:
     held_out: Calibration | None
 
     @classmethod
-    def of(cls, result: Result, examples: int, held_out: Calibration | None) -> "TrainingRecord":
+    def of(cls, result: "Result", examples: int, held_out: Calibration | None) -> "TrainingRecord":
         """Returns the record of a finished run."""
         first = int(result.state.step) - len(result.losses)
         ends = np.unique(np.linspace(0, len(result.losses), _CURVE_POINTS + 1).astype(int))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxnlp.classify.architectures import ARCHITECTURES, Layered
 from jaxnlp.classify.features import NgramsAndVectors, ngrams_of
@@ -76,29 +77,17 @@ def load(
         architecture = ARCHITECTURES[options.pop("name")](**options)
         config = TfidfConfig.from_dict(stored.settings["features"])
         labels = _label_set(stored.settings)
-        with ThreadPoolExecutor(1) as thread:
-            verified = thread.submit(stored.tensors, WEIGHTS)  # while the names are indexed
-            names = stored.json(VOCABULARY)
-            vocabularies = tuple(
-                Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams
+        with ThreadPoolExecutor(1) as thread:  # the names are indexed while the weights are read
+            indexed = thread.submit(_read_vocabularies, stored, config)
+            idf, vectors, layers = _read_weights(stored, architecture.widths(len(labels)))
+            vocabularies = indexed.result()
+        if (named := sum(map(len, vocabularies))) != len(idf):
+            raise ValueError(f"it has {named:,} n-grams, but an idf for {len(idf):,}")
+        features: Tfidf | NgramsAndVectors = Tfidf(config, vocabularies, idf)
+        if vectors:
+            features = NgramsAndVectors(
+                features, vectors, stored.settings["encoder"]["ngram_scale"]
             )
-            tensors = verified.result()
-
-        def tensor(name: str, *shape: int) -> Any:
-            # A copy: the folder may be replaced while the model is in use.
-            return read_float32(take_tensor(tensors, name, shape))
-
-        features: Tfidf | NgramsAndVectors
-        features = Tfidf(config, vocabularies, tensor("idf", sum(map(len, vocabularies))))
-        if "encoder" in stored.settings:
-            features = _with_encoder(features, stored, tensor)
-        sizes = len(features), *architecture.widths(len(labels))
-        layers = [
-            Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
-            for i, shape in enumerate(pairwise(sizes))
-        ]
-        if tensors:
-            raise ValueError(f"the weights hold arrays that the model has no use for: {[*tensors]}")
         fields = stored.json(TRAINING)
         held_out = fields["held_out"] and Calibration(**fields["held_out"])
         training = TrainingRecord(**fields | {"held_out": held_out})
@@ -106,15 +95,41 @@ def load(
     return architecture, architecture.from_layers(layers), features, labels, training, reading
 
 
-def _with_encoder(tfidf: Tfidf, stored: Folder, tensor: Callable[..., Any]) -> NgramsAndVectors:
+def _read_vocabularies(stored: Folder, config: TfidfConfig) -> tuple[Vocabulary, ...]:
+    names = stored.json(VOCABULARY)
+    return tuple(Vocabulary.from_names(kind, names[kind.kind]) for kind in config.ngrams)
+
+
+def _read_weights(
+    stored: Folder, widths: tuple[int, ...]
+) -> tuple[np.ndarray, SentenceVectors | None, list[Linear]]:
+    """Returns the n-grams' weights, any sentence vectors, and layers with so many outputs."""
+    tensors = stored.tensors(WEIGHTS)
+
+    def tensor(name: str, *shape: int) -> np.ndarray:
+        # A copy: the folder may be replaced while the model is in use.
+        return read_float32(take_tensor(tensors, name, shape))
+
+    idf = tensor("idf", tensors["idf"].size)
+    vectors = _read_sentence_vectors(stored, tensor) if "encoder" in stored.settings else None
+    inputs = len(idf) + (vectors.encoder.width if vectors else 0)
+    layers = [
+        Linear(tensor(f"layers.{i}.weight", *shape), tensor(f"layers.{i}.bias", shape[1]))
+        for i, shape in enumerate(pairwise((inputs, *widths)))
+    ]
+    if tensors:
+        raise ValueError(f"the weights hold arrays that the model has no use for: {[*tensors]}")
+    return idf, vectors, layers
+
+
+def _read_sentence_vectors(stored: Folder, tensor: Callable[..., np.ndarray]) -> SentenceVectors:
     from jaxnlp.encoders.sentences import read_encoder_folder
 
     settings = stored.settings["encoder"]
     for name in ("vector_scale", "ngram_scale"):
         require_number(name, settings[name], positive=True)
     encoder = read_encoder_folder(stored.under(ENCODER), str(settings["name"]))
-    vectors = SentenceVectors(encoder, tensor("center", encoder.width), settings["vector_scale"])
-    return NgramsAndVectors(tfidf, vectors, settings["ngram_scale"])
+    return SentenceVectors(encoder, tensor("center", encoder.width), settings["vector_scale"])
 
 
 def _label_set(settings: dict[str, Any]) -> LabelSet:

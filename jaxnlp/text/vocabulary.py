@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,23 +16,34 @@ from jaxnlp.threads import in_threads
 _NAMES_AT_ONCE = 1 << 14  # few enough to stay in the CPU's cache
 
 
+class _Spellings(NamedTuple):
+    """Names that are not yet separate strings, since training and predicting need none."""
+
+    lines: str
+    places: np.ndarray  # of each line's name in the vocabulary
+
+    def as_list(self) -> list[str]:
+        names = np.empty(len(self.places), object)
+        names[self.places] = self.lines.split("\n")[:-1]
+        return names.tolist()
+
+
 class Vocabulary:
     """The known n-grams of one kind. `names[i]` is the one whose key `index` finds at place i."""
 
-    def __init__(self, ngrams: Ngrams, keys: np.ndarray, lines: str, line_ids: np.ndarray) -> None:
+    def __init__(self, ngrams: Ngrams, keys: np.ndarray, names: list[str] | _Spellings) -> None:
         self.ngrams = ngrams
         self.index = KeyIndex(keys)
-        self._lines, self._line_ids = lines, line_ids
+        self._names = names
 
     @classmethod
-    def from_names(cls, ngrams: Ngrams, names: Sequence[str]) -> "Vocabulary":
+    def from_names(cls, ngrams: Ngrams, names: list[str]) -> "Vocabulary":
         """Returns the vocabulary of these n-grams, in this order."""
         parts = [names[i : i + _NAMES_AT_ONCE] for i in range(0, len(names) or 1, _NAMES_AT_ONCE)]
         keys = np.concatenate(in_threads(ngrams.keys_of_names, parts))
-        lines = "\n".join([*names, ""])
-        vocabulary = cls(ngrams, keys, lines, np.arange(len(names)))
-        if vocabulary.index.has_repeats() or NO_KEY in keys or lines.count("\n") != len(names):
-            raise JaxnlpError(f"the {ngrams.kind} n-grams hold a repeated, empty or broken name")
+        vocabulary = cls(ngrams, keys, names)
+        if vocabulary.index.has_repeats() or NO_KEY in keys:
+            raise JaxnlpError(f"the {ngrams.kind} n-grams hold a repeated or empty name")
         return vocabulary
 
     def __len__(self) -> int:
@@ -39,10 +51,8 @@ class Vocabulary:
 
     @cached_property
     def names(self) -> list[str]:
-        """Each n-gram as a string. Made on first use, since training and predicting need none."""
-        names = np.empty(len(self), object)
-        names[self._line_ids] = self._lines.split("\n")[:-1]
-        return names.tolist()
+        """Each n-gram as a string."""
+        return self._names.as_list() if isinstance(self._names, _Spellings) else self._names
 
 
 class Candidates:
@@ -113,7 +123,7 @@ class Candidates:
             return units.spell(first, row + self._ngrams.smallest)
 
         lines = in_threads(spell, np.split(order, run_starts(chunk_of[order]))[1:])
-        return Vocabulary(self._ngrams, self.keys[kept], "".join(lines), order)
+        return Vocabulary(self._ngrams, self.keys[kept], _Spellings("".join(lines), order))
 
 
 def fingerprint(names: Sequence[str]) -> str:

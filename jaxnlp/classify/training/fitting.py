@@ -19,6 +19,7 @@ from jaxnlp.classify.features import NgramsAndVectors, PretrainedRows, ngrams_of
 from jaxnlp.classify.labels import LabelSet
 from jaxnlp.classify.training.batches import NO_FEATURE, Batches
 from jaxnlp.classify.training.calibration import HeldOut, validation_scores
+from jaxnlp.classify.training.optimizers import default_optimizer
 from jaxnlp.classify.training.padding import padded_size
 from jaxnlp.classify.training.splits import Examples, Split
 from jaxnlp.errors import require_count
@@ -86,7 +87,7 @@ def fit_model(
         held_out = HeldOut(*validation, step=None)
         callbacks = [validation_scores(*validation, options.mesh), *callbacks]
 
-    loss, default_optimizer = _loss_and_optimizer(architecture, outputs, epochs * epoch_steps)
+    loss, optimizer = _loss_and_optimizer(architecture, outputs, epochs * epoch_steps)
     tables = []
     # A lone batch touches every row, and a dense step allows optimizers such as L-BFGS.
     if architecture.table is not None and epoch_steps > 1:
@@ -95,7 +96,7 @@ def fit_model(
     result = fit(
         loss,
         _first_params(architecture, inputs, outputs, examples, options.seed),
-        options.optimizer or default_optimizer,
+        options.optimizer or optimizer,
         batches,
         epochs=epochs,
         key=options.seed,
@@ -130,7 +131,7 @@ def _loss_and_optimizer(
     architecture: Architecture, outputs: int, steps: int
 ) -> tuple[Callable[..., jax.Array], optax.GradientTransformation]:
     """Returns the same two objects for equal arguments, so that `fit` reuses its compiled step."""
-    return architecture.loss, architecture.optimizer(outputs, steps)
+    return architecture.loss, default_optimizer(architecture, outputs, steps)
 
 
 def _first_params(

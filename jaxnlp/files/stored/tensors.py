@@ -4,12 +4,12 @@ import json
 import math
 import mmap
 import os
-import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from ml_dtypes import bfloat16
+from zlib_ng import zlib_ng  # its CRC-32 is zlib's, and several times as fast
 
 from jaxnlp.errors import FileError
 
@@ -44,7 +44,7 @@ def checksum(contents: np.ndarray) -> int:
     total = 0
     for start in range(0, len(contents), _CHECKED_AT_ONCE):
         block = contents[start : start + _CHECKED_AT_ONCE]
-        total = zlib.crc32(block.data, total)
+        total = zlib_ng.crc32(block.data, total)
         _release(block)
     return total
 
