@@ -105,7 +105,10 @@ def measure(case: Case) -> dict[str, Any]:
     fastest = min(case.peers, key=lambda peer: figures[peer]["warm"], default=None)
     scored = [peer for peer in case.peers if figures[peer]["scores"]]
     best = max(scored, key=lambda peer: figures[peer]["scores"][0], default=None)
-    shown = list(dict.fromkeys(filter(None, (fastest, best))))
+    # Of one peer's settings, which share a name, only the fastest is shown.
+    shown = [fastest] if fastest else []
+    if best and best.name != shown[0].name:
+        shown.append(best)
 
     commands = [_first_run_of_command(tuple(case.command))] if case.command else []
     colds = {each: [figures[each]["cold"]] for each in (case.ours, *shown[:1])}

@@ -252,3 +252,6 @@ class Classifier:
         if isinstance(self.architecture, Layered) and isinstance(ngrams, Tfidf):
             return self.architecture, ngrams
         raise JaxnlpError(f"{job} needs a built-in model and featurizer{advice}")
+
+
+load = Classifier.load

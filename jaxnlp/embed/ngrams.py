@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from jaxnlp.errors import ModelError
+from jaxnlp.text.rows import Rows
 from jaxnlp.text.subwords import Subwords
 from jaxnlp.threads import in_threads
 
@@ -52,10 +52,9 @@ class NgramVectors:
         buckets, offsets = self.subwords.hash(words)
         rows = self._row_of_bucket[buckets]
         known = np.flatnonzero(rows >= 0)
-        shape = len(words), len(known)
-        ones = np.ones(len(known), np.float32), np.arange(len(known)), known.searchsorted(offsets)
+        ones = Rows(np.ones(len(known), "f4"), np.arange(len(known)), known.searchsorted(offsets))
         # Indexing reads only these rows. SciPy and `take` would copy all of an unaligned table.
-        sums = csr_array(ones, shape) @ self.rows[rows[known]]
+        sums = ones.as_matrix(len(known)) @ self.rows[rows[known]]
         counts = np.diff(offsets).astype(np.float32)[:, None]
         means = sums / counts.clip(1) if own_rows is None else (sums + own_rows) / (counts + 1)
         if not (is_finite := np.isfinite(means).all(1)).all():

@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
 
 from jaxnlp.embed import evaluation, maps, search, storage
 from jaxnlp.embed.evaluation import AnalogyScores, PairScores
@@ -18,10 +17,12 @@ from jaxnlp.embed.word_list import WordList
 from jaxnlp.errors import JaxnlpError, notify, require_count, some_of
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.vectors.writing import VectorFormat, write_vectors
-from jaxnlp.models.embedding import Embedding
 from jaxnlp.text.inputs import as_texts, split_into_chunks
+from jaxnlp.text.rows import Rows
 from jaxnlp.threads import in_threads
-from jaxnlp.trees import require_same_shapes
+
+if TYPE_CHECKING:  # queries need no JAX, which is slow to import
+    from jaxnlp.models.embedding import Embedding
 
 Neighbors: TypeAlias = list[tuple[str, float]]
 
@@ -120,16 +121,20 @@ class Vectors:
         return tuple(self.word_list.phrases.names)
 
     @cached_property
-    def params(self) -> Embedding:
+    def _whole_table(self) -> np.ndarray:
+        return self.table.whole() if isinstance(self.table, ComposedTable) else self.table
+
+    @cached_property
+    def params(self) -> "Embedding":
         """The table for `jaxnlp.models.embedding`. Its last row is the unknown word's."""
-        return Embedding(
-            self.table.whole() if isinstance(self.table, ComposedTable) else self.table
-        )
+        from jaxnlp.models.embedding import Embedding
+
+        return Embedding(self._whole_table)
 
     @cached_property
     def matrix(self) -> np.ndarray:
         """The words' vectors, [words, dim], read-only."""
-        matrix = np.asarray(self.params.vectors, np.float32)[:-1]
+        matrix = np.asarray(self._whole_table, np.float32)[:-1]
         matrix.flags.writeable = False
         return matrix
 
@@ -138,8 +143,10 @@ class Vectors:
         """The size of a vector."""
         return int(self.table.shape[1])
 
-    def replace(self, *, params: Embedding) -> "Vectors":
+    def replace(self, *, params: "Embedding") -> "Vectors":
         """Returns the same words with another table, of the same shape."""
+        from jaxnlp.trees import require_same_shapes
+
         require_same_shapes(params, self.params, "params")
         return dataclasses.replace(self, table=params.vectors)
 
@@ -166,8 +173,8 @@ class Vectors:
             matrix, has_vector = self._vectors_of(words)
             known = np.flatnonzero(has_vector[places])
             starts = known.searchsorted(offsets)
-            entries = np.ones(len(known), "f4"), places[known], starts
-            sums, sizes = csr_array(entries, (len(chunk), len(words))) @ matrix, np.diff(starts)
+            counts = Rows(np.ones(len(known), "f4"), places[known], starts).as_matrix(len(words))
+            sums, sizes = counts @ matrix, np.diff(starts)
             return sums / sizes.clip(1).astype("f4")[:, None], sizes
 
         means, known = map(
@@ -272,7 +279,7 @@ class Vectors:
 
     def save(self, folder: PathLike) -> None:
         """Saves a model folder for `embed.load`, whole or not at all."""
-        table = np.asarray(self.params.vectors, np.float32)
+        table = np.asarray(self._whole_table, np.float32)
         storage.save(folder, self.word_list, table, self.trained, self.ngrams)
 
     def export(

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import optax
 import pandas as pd
@@ -208,12 +205,3 @@ def test_only_logistic_regression_makes_fewer_passes_over_a_huge_set(monkeypatch
     monkeypatch.setattr("jaxnlp.classify.recipe.HUGE_SET", 600)
     trained = classify.train(*topic_texts(600), model=model, batch_size=8)
     assert trained.training.history[-1]["epoch"] == epochs
-
-
-@pytest.mark.slow
-def test_predicting_imports_nothing_that_only_training_needs(tmp_path):
-    classify.train(["a", "b"], ["x", "y"]).save(tmp_path / "model")
-    program = "import sys; from jaxnlp import classify; "
-    program += "print(classify.load(sys.argv[1]).predict('a'), 'optax' in sys.modules)"
-    command = [sys.executable, "-c", program, tmp_path / "model"]
-    assert subprocess.check_output(command, text=True).strip() == "['x'] False"

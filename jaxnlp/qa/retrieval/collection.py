@@ -4,11 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from jaxnlp.encoders.sentences import SentenceEncoder, as_encoder
 from jaxnlp.errors import FileError, JaxnlpError, notify, require_count, some_of
 from jaxnlp.files.documents.document import Document
 from jaxnlp.files.documents.folders import Sources, read_documents
@@ -21,6 +20,9 @@ from jaxnlp.qa.retrieval.words import WordIndex
 from jaxnlp.text.inputs import as_list, as_texts
 from jaxnlp.text.language import language_of
 from jaxnlp.text.stems import language_code
+
+if TYPE_CHECKING:  # searching by words needs no JAX, which is slow to import
+    from jaxnlp.encoders.sentences import SentenceEncoder
 
 Documents: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Iterable[str] | Iterable[Path]
 Progress: TypeAlias = Callable[[str, int, int], object]
@@ -64,7 +66,7 @@ class Collection:
         documents: Documents,
         encoding: str | None = None,
         *,
-        encoder: PathLike | SentenceEncoder | None = None,
+        encoder: "PathLike | SentenceEncoder | None" = None,
         language: str | None = None,
         reuse: "Collection | None" = None,
         progress: Progress = lambda step, done, total: None,
@@ -95,7 +97,7 @@ class Collection:
         return self.passages.documents
 
     @property
-    def encoder(self) -> SentenceEncoder | None:
+    def encoder(self) -> "SentenceEncoder | None":
         """The sentence encoder, if passages are found by meaning too."""
         return self._vectors.encoder if self._vectors else None
 
@@ -171,10 +173,12 @@ class Collection:
 
     def _encode(
         self,
-        encoder: PathLike | SentenceEncoder,
+        encoder: "PathLike | SentenceEncoder",
         reuse: "Collection | None",
         progress: Callable[[int, int], object],
     ) -> VectorIndex:
+        from jaxnlp.encoders.sentences import SentenceEncoder, as_encoder
+
         if not isinstance(encoder, SentenceEncoder):
             encoder = reading_whole_passages(as_encoder(encoder, self._sample()))
         known = {}

@@ -1,19 +1,21 @@
 """Makes an index or brings it up to date, and opens either an index or documents."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxnlp.encoders.sentences import SentenceEncoder
 from jaxnlp.errors import JaxnlpError, ModelError, notify, option, some_of
 from jaxnlp.files.streams import PathLike
 from jaxnlp.qa.retrieval import storage
 from jaxnlp.qa.retrieval.collection import Collection, Documents, Progress, as_listed, paths_in
+
+if TYPE_CHECKING:  # searching by words needs no JAX, which is slow to import
+    from jaxnlp.encoders.sentences import SentenceEncoder
 
 
 def index(
     documents: Documents,
     out: PathLike,
     *,
-    encoder: PathLike | SentenceEncoder | None = None,
+    encoder: "PathLike | SentenceEncoder | None" = None,
     encoding: str | None = None,
     language: str | None = None,
     progress: Progress = lambda step, done, total: None,

@@ -7,11 +7,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jaxnlp.encoders.sentences import SentenceEncoder, read_encoder_folder
 from jaxnlp.errors import FileError, ModelError, notify
 from jaxnlp.files.documents.document import Document
 from jaxnlp.files.documents.folders import Sources, Stamp
@@ -29,6 +28,9 @@ from jaxnlp.qa.passages import Passages
 from jaxnlp.qa.retrieval.vectors import VectorIndex
 from jaxnlp.qa.retrieval.words import Postings, WordIndex
 from jaxnlp.text.stems import Stems, language_code
+
+if TYPE_CHECKING:  # searching by words needs no JAX, which is slow to import
+    from jaxnlp.encoders.sentences import SentenceEncoder
 
 KIND = "index"
 _PASSAGES, _POSTINGS = "passages.safetensors", "postings.safetensors"
@@ -150,7 +152,9 @@ def _read_vectors(stored: Folder, count: int) -> VectorIndex:
     if vectors.ndim != 2 or len(vectors) != count:
         raise ValueError(f"there are {count:,} passages, but vectors of shape {vectors.shape}")
 
-    def load_encoder() -> SentenceEncoder:
+    def load_encoder() -> "SentenceEncoder":
+        from jaxnlp.encoders.sentences import read_encoder_folder
+
         with _reported_as_damage(stored.folder):
             encoder = read_encoder_folder(stored.under(_ENCODER), stored.settings["encoder"])
             if encoder.width != vectors.shape[1]:

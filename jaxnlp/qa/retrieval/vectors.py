@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxnlp.encoders.sentences import SentenceEncoder
-from jaxnlp.trees import checksum
+if TYPE_CHECKING:  # searching by words needs no JAX, which is slow to import
+    from jaxnlp.encoders.sentences import SentenceEncoder
 
 _TEXTS_AT_ONCE = 512  # between two reports of progress
 _QUESTIONS_AT_ONCE = 64  # which share one pass over the vectors
@@ -19,11 +20,11 @@ class VectorIndex:
     The encoder comes from a function, so that a saved index loads it only for its first question.
     """
 
-    def __init__(self, vectors: np.ndarray, load_encoder: Callable[[], SentenceEncoder]) -> None:
+    def __init__(self, vectors: np.ndarray, load_encoder: Callable[[], "SentenceEncoder"]) -> None:
         self.vectors, self._load_encoder = vectors, load_encoder
 
     @cached_property
-    def encoder(self) -> SentenceEncoder:
+    def encoder(self) -> "SentenceEncoder":
         """The encoder of the passages and the questions."""
         return self._load_encoder()
 
@@ -31,7 +32,7 @@ class VectorIndex:
     def build(
         cls,
         texts: Sequence[str],
-        encoder: SentenceEncoder,
+        encoder: "SentenceEncoder",
         known: dict[str, np.ndarray],
         progress: Callable[[int, int], object],
     ) -> "VectorIndex":
@@ -56,17 +57,18 @@ class VectorIndex:
             yield from _unit(block) @ self.vectors.T
 
 
-def reading_whole_passages(encoder: SentenceEncoder) -> SentenceEncoder:
+def reading_whole_passages(encoder: "SentenceEncoder") -> "SentenceEncoder":
     """Returns the encoder with the most tokens that it has positions for; many stop at 128."""
     limit = encoder.params.config.positions - encoder.checkpoint.first_position
     settings = dataclasses.replace(encoder.settings, max_tokens=limit)
     return dataclasses.replace(encoder, settings=settings)
 
 
-def give_same_vectors(first: SentenceEncoder, second: SentenceEncoder) -> bool:
+def give_same_vectors(first: "SentenceEncoder", second: "SentenceEncoder") -> bool:
     """Returns whether two encoders have the same parameters, pooling, prompts and length limit."""
+    from jaxnlp.trees import checksum
 
-    def identity(encoder: SentenceEncoder) -> tuple[object, ...]:
+    def identity(encoder: "SentenceEncoder") -> tuple[object, ...]:
         settings = encoder.width, encoder.prompts, encoder.settings.max_tokens
         return checksum(encoder.model), encoder.pooling.config, settings
 
