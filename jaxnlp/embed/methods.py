@@ -31,6 +31,8 @@ class Method:
         accumulators: Adagrad's first, for each table. A larger one gives shorter first steps.
         spread: Of the first word vectors.
         adds_contexts: Whether a word's final vector is the sum of its two.
+        block_length: In words, unless the window needs more. Skip-gram scores every two words of
+            a block, so a shorter one is faster, but more pairs are lost at its ends.
     """
 
     loss: Callable[..., Any]
@@ -42,6 +44,7 @@ class Method:
     accumulators: Word2Vec | SubwordModel
     spread: float
     adds_contexts: bool = False
+    block_length: int = 32
 
 
 METHODS = {
@@ -54,6 +57,7 @@ METHODS = {
         learning_rate=0.45,
         accumulators=Word2Vec(words=Embedding(25), contexts=Embedding(25)),
         spread=0.02,
+        block_length=16,
     ),
     "cbow": Method(
         word2vec.cbow_loss,

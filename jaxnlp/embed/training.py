@@ -27,6 +27,7 @@ from jaxnlp.errors import require_choice, require_count, require_counts, require
 from jaxnlp.files.streams import PathLike
 from jaxnlp.files.tables.options import TableOptions
 from jaxnlp.models.word2vec import GROUP, Sampling
+from jaxnlp.text.arrays import next_multiple
 from jaxnlp.text.phrases import PhraseList, Phrases
 from jaxnlp.text.subwords import Subwords
 from jaxnlp.text.vocabulary import fingerprint
@@ -173,7 +174,7 @@ def _batch_shape(
     recipe: Method, batch_size: int | None, window: int, words_in_run: float
 ) -> tuple[int, int]:
     """Returns a microbatch's [blocks, length]. By default it leaves the run enough steps."""
-    length = max(32, 4 * window)
+    length = max(recipe.block_length, next_multiple(3 * window, 8))
     if batch_size is None:
         affordable = words_in_run / recipe.fewest_steps // (GROUP * length) * (GROUP * length)
         batch_size = int(np.clip(affordable, SMALLEST_BATCH, recipe.batch_size))

@@ -87,7 +87,7 @@ def jaxnlp_feed(corpus: str) -> Work:
     from jaxnlp.embed.vocabulary import choose_words
 
     encoded = _encoded(corpus, TemporaryFile())  # noqa: SIM115 (open until the process ends)
-    blocks = CorpusBlocks(encoded, choose_words(encoded, 5, None)[1], 1e-4, (64, 32))
+    blocks = CorpusBlocks(encoded, choose_words(encoded, 5, None)[1], 1e-4, (128, 16))
     arguments = lambda scale, batch, key: scale * batch.noise, np.float32(0), optax.sgd(0), blocks
     return Work(partial(fit, *arguments))
 
