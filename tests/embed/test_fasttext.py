@@ -85,6 +85,12 @@ def test_a_word_is_the_mean_of_its_row_and_its_buckets_rows(load):
         assert load(gzip.compress(model_bytes()))["dog"][0] == pytest.approx(np.mean([1, *buckets]))
 
 
+def test_a_model_that_was_trained_with_qout_but_never_quantised_loads(load):
+    content = bytearray(model_bytes())
+    content[-(1 + 16 + 4 * 2 * 3)] = 1  # the flag before the output table's shape and numbers
+    np.testing.assert_array_equal(load(content).matrix, load(model_bytes()).matrix)
+
+
 def test_a_query_is_taken_as_it_is_written_also_once_saved(load, tmp_path):
     load(model_bytes()).save(tmp_path / "saved")
     vectors = embed.load(tmp_path / "saved")

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from jaxnlp import encoders, qa
 from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning, ModelError
 from jaxnlp.files.documents import folders
+from jaxnlp.qa.retrieval.vectors import VectorIndex
 from jaxnlp.text.stems import Stems
 from tests.encoders.tiny import made_up_texts, write_encoder
 from tests.qa.documents import write_pdf
@@ -134,6 +135,20 @@ def test_an_encoder_adds_its_cosines_with_the_checkpoints_prompts(encoder):
     ranked = qa.Collection(texts, encoder=encoder).rank("ana prize", 6)
     assert list(map(str, ranked)) == [texts[i] for i in np.argsort(-expected)]
     assert list(np.argsort(-expected)) != list(np.argsort(-words, kind="stable"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("prompts", "used"),
+    [({"document": ""}, ""), ({"document": "", "corpus": "the "}, "the "), ({}, "who ")],
+)
+def test_passages_get_the_default_prompt_only_if_none_is_named_for_them(tmp_path, prompts, used):
+    general = {"prompts": {"query": "who ", **prompts}, "default_prompt_name": "query"}
+    encoder, texts = encoders.load(write_encoder(tmp_path, general=general)), made_up_texts([3, 5])
+    index = VectorIndex.build(texts, encoder, {}, lambda done, total: None)
+    expected = encoder.encode(texts, prompt=used)
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(index.vectors, expected, atol=1e-6)
 
 
 @pytest.mark.slow

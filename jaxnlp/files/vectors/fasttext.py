@@ -75,6 +75,12 @@ def read_fasttext_model(
         at = end + _AFTER_ENTRY
     at += 8 * max(pruned, 0)
 
+    # The output table's own flag counts only if this one is set.
+    if _unpack(_TABLE_HEADER, data, at, name)[0]:
+        raise FileError(
+            f"{name} is a quantised fastText model (.ftz), which is not read; use the .bin model "
+            "that it was made from"
+        )
     table, at = _table(data, at, name)
     if table.shape != (count + buckets, dim) or entries != count + labels:
         raise FileError(
@@ -119,12 +125,7 @@ def _unpack(layout: struct.Struct, data: mmap.mmap, at: int, name: str) -> tuple
 
 def _table(data: mmap.mmap, at: int, name: str) -> tuple[np.ndarray, int]:
     """Returns the table that begins at a byte, and the byte after it."""
-    is_quantised, rows, columns = _unpack(_TABLE_HEADER, data, at, name)
-    if is_quantised:
-        raise FileError(
-            f"{name} is a quantised fastText model (.ftz), which is not read; use the .bin model "
-            "that it was made from"
-        )
+    _, rows, columns = _unpack(_TABLE_HEADER, data, at, name)
     if rows < 0 or not 0 < columns <= LARGEST_DIM:
         raise FileError(f"{name} is damaged: a table has {rows:,} rows and {columns:,} columns")
     start = at + _TABLE_HEADER.size

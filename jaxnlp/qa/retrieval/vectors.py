@@ -38,7 +38,7 @@ class VectorIndex:
     ) -> "VectorIndex":
         """Returns the index of some texts. Those that are `known` are not encoded again."""
         new = [text for text in dict.fromkeys(texts) if text not in known]
-        prompt = encoder.prompts.get("document") or encoder.prompts.get("passage") or None
+        prompt = _prompt(encoder, "document", "passage", "corpus")
         made: list[np.ndarray] = []
         progress(0, len(new))
         for block in encoder.encode_blocks(_blocks(new, _TEXTS_AT_ONCE), prompt=prompt):
@@ -50,7 +50,7 @@ class VectorIndex:
 
     def scores(self, questions: Sequence[str]) -> Iterator[np.ndarray]:
         """Yields each question's cosines with the passages, [passages]."""
-        prompt = self.encoder.prompts.get("query") or None
+        prompt = _prompt(self.encoder, "query")
         for block in self.encoder.encode_blocks(
             _blocks(questions, _QUESTIONS_AT_ONCE), prompt=prompt
         ):
@@ -73,6 +73,15 @@ def give_same_vectors(first: "SentenceEncoder", second: "SentenceEncoder") -> bo
         return checksum(encoder.model), encoder.pooling.config, settings
 
     return first is second or identity(first) == identity(second)
+
+
+def _prompt(encoder: "SentenceEncoder", *names: str) -> str | None:
+    """Returns the first of these prompts that has any text, or "" if those that it has are empty.
+
+    If the checkpoint names none of them, None stands for its default prompt.
+    """
+    named = [encoder.prompts[name] for name in names if name in encoder.prompts]
+    return next(filter(None, named), "") if named else None
 
 
 def _blocks(texts: Sequence[str], size: int) -> list[Sequence[str]]:
