@@ -61,9 +61,9 @@ def _words_and_weights(texts: Sequence[str]) -> tuple[csr_array, np.ndarray]:
     """
 
     def count_words(chunk: Sequence[str]) -> Rows:
-        # With the start mark in common, no row is empty.
-        openings = join(normalize(chunk, lowercase=True))
-        tokens = tokenize(openings, punctuation=False, mark_start=True)
+        # With a word in common, no row is empty.
+        openings = join(normalize([f"_ {text}" for text in chunk], lowercase=True))
+        tokens = tokenize(openings, punctuation=False)
         is_digit = (tokens.characters >= ord("0")) & (tokens.characters <= ord("9"))
         is_number = is_digit.take(tokens.starts) & is_digit.take(tokens.starts + tokens.lengths - 1)
         columns = (tokens.hashes * MIX >> np.uint64(64 - bits)).astype(np.int32) + 1
