@@ -44,13 +44,12 @@ class Rows(NamedTuple):
         return cls(counts, columns, codes.searchsorted(row_codes))
 
     def dense(self, rows: np.ndarray, width: int) -> np.ndarray:
-        """Returns some of the rows as an array [rows, width]."""
+        """Returns some of the rows as an array [rows, width], without the fixed cost of SciPy's."""
         starts = self.starts[rows]
         lengths = self.starts[rows + 1] - starts
-        entries, array = ranges(starts, lengths), np.zeros((len(rows), width), self.values.dtype)
-        array[np.repeat(np.arange(len(rows)), lengths), self.columns[entries]] = self.values[
-            entries
-        ]
+        entries, row_of_entry = ranges(starts, lengths), np.repeat(np.arange(len(rows)), lengths)
+        array = np.zeros((len(rows), width), self.values.dtype)
+        array[row_of_entry, self.columns[entries]] = self.values[entries]
         return array
 
     def keep(self, entries: np.ndarray) -> "Rows":

@@ -68,6 +68,7 @@ class Examples:
             return csr_array(self.labels)
         first, shape = self.first_copies, (len(self), len(self.label_set))
         shares = self.weights / np.bincount(first, self.weights)[first]
+        # With wider indices, SciPy would copy the features' to match in `label_weights`.
         return csr_array((shares, (first.astype(np.int32), self.labels)), shape, np.float32)[first]
 
     def targets(self, width: int) -> csr_array:
