@@ -23,6 +23,11 @@ TSV = "great, really\tpos\nawful\tneg\nso nice\tpos\n"
 JSONL = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
 
+def case_id(value):
+    # Workbooks and archives hold the time, and parallel workers must agree on the tests' names.
+    return "bytes" if isinstance(value, bytes) else value[-20:]
+
+
 SHEET = [["text", "label"], *zip(*CLEAN, strict=True)]
 SAME_AS_CLEAN = {
     "plain.csv": CSV,
@@ -181,7 +186,7 @@ def test_a_named_encoding_overrides_detection_and_is_checked(read):
         ("d.jsonl", JSONL + "[" * 100_000, "line 4: the JSON is nested too deeply"),
         ("d.xlsx", workbook(S=[*SHEET, ["a", "#N/A"]]), "sheet 'S', row 5: no label"),
     ],
-    ids=lambda value: str(value)[-20:],
+    ids=case_id,
 )
 def test_a_bad_row_is_named_or_skipped_and_counted(name, content, message, read):
     with pytest.raises(FileError, match=message):
@@ -206,7 +211,7 @@ def test_a_bad_row_is_named_or_skipped_and_counted(name, content, message, read)
         ("d.xlsx", workbook(A=SHEET, B=SHEET), "choose one with `sheet="),
         ("d.parquet", b"PAR1 and no more", "cannot read .* as Parquet"),
     ],
-    ids=lambda value: str(value)[-20:],
+    ids=case_id,
 )
 def test_a_file_that_cannot_be_read_gets_its_reason(name, content, message, read):
     with pytest.raises(FileError, match=message):
