@@ -124,6 +124,14 @@ def test_markdown_keeps_its_text_and_a_comment_in_code_is_no_heading(tmp_path, l
         assert qa.Collection(path).documents[0].text == text
 
 
+def test_front_matter_is_searched_but_is_no_heading(tmp_path):
+    (path := tmp_path / "a.md").write_text(
+        "---\ntitle: Owls\n# draft\n---\nHi.\n\n### Diet\n\nMice."
+    )
+    assert [each[2:] for each in places(path)] == [(1, None), (7, "Diet")]
+    assert "Owls" in places(path)[0][0]
+
+
 def test_every_unreadable_file_is_named_and_the_rest_are_searched(tmp_path):
     (tmp_path / "good.txt").write_text("Owls hunt at night.")
     np.save(tmp_path / "stray.npy", np.zeros(3))

@@ -23,10 +23,11 @@ _GAPS = {"td": " ", "th": " ", "br": " "} | dict.fromkeys([*_BLOCKS.split(), *_H
 def read_markdown(file: InputFile) -> Document:
     """Returns a Markdown file's text as it is written, with its headings."""
     from markdown_it import MarkdownIt
+    from mdit_py_plugins.front_matter import front_matter_plugin
 
     text = file.read_text()
     line_starts = [0, *(end.end() for end in _LINE_END.finditer(text))]
-    tokens = MarkdownIt().disable("inline").parse(text)
+    tokens = MarkdownIt().use(front_matter_plugin).disable("inline").parse(text)
     headings = [
         (line_starts[token.map[0]], int(token.tag[1]), tokens[i + 1].content)
         for i, token in enumerate(tokens)
