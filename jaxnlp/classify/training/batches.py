@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from jaxnlp.classify.training.padding import padded_size
 from jaxnlp.models.sparse import CompactRows, SparseRows
+from jaxnlp.text.arrays import sorted_distinct
 from jaxnlp.text.rows import Rows
 from jaxnlp.threads import in_threads
 from jaxnlp.training import Microbatches, epoch_order
@@ -48,13 +49,12 @@ class Batches:
         self._penalty_shares = None
         if share_penalty:
             self._penalty_shares = _penalty_shares(matrix, weights, self._cuts)
-        numbers = np.arange(len(self))
         if matrix.nnz <= MOST_ENTRIES_KEPT:
-            kept = self._make_inputs(matrix, numbers)
+            kept = self._make_inputs(matrix, np.arange(len(self)))
             self._inputs = lambda numbers: jax.tree.map(lambda array: array[numbers], kept)
         else:
-            parts = np.array_split(numbers, len(self) // 16 + 1)
-            room = max(self._make_inputs(matrix, part).features.shape[1] for part in parts)
+            columns = np.split(matrix.indices, matrix.indptr[self._cuts[1:-1]])
+            room = max(in_threads(lambda used: len(sorted_distinct(used)), columns))
             self._inputs = lambda numbers: self._make_inputs(matrix, numbers, room)
 
     def hold_back(self, is_held: np.ndarray, epochs: int) -> None:
@@ -114,7 +114,7 @@ def _penalty_shares(matrix: csr_array, weights: np.ndarray, cuts: np.ndarray) ->
 
 
 def _compact(matrix: csr_array, bounds: np.ndarray, slots: int, room: int) -> CompactRows:
-    """Returns stacked batches with `slots` entries and `room` features each; 0 is enough for all.
+    """Returns stacked batches of `slots` entries, with room for `room` features; 0 is just enough.
 
     `bounds` is [batches, rows + 1]: where each row of each batch starts in the matrix.
     """
@@ -139,7 +139,7 @@ def _compact(matrix: csr_array, bounds: np.ndarray, slots: int, room: int) -> Co
     counts, used, used_starts = map(
         np.concatenate, zip(*in_threads(fill, range(0, shape[0], together)), strict=True)
     )
-    is_used = np.arange((room or padded_size(counts.max(), bits=5)) + 1) < counts[:, None]
+    is_used = np.arange(padded_size(room or counts.max(), bits=5) + 1) < counts[:, None]
     features = np.full(is_used[:, :-1].shape, NO_FEATURE, np.int32)
     features[is_used[:, :-1]] = used
     column_starts = np.repeat(starts[:, -1:], is_used.shape[1], axis=1)
