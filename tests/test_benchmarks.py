@@ -14,6 +14,12 @@ def module(monkeypatch):
     return importlib.import_module
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("script", sorted(path.stem for path in BENCHMARKS.glob("*.py")))
+def test_a_script_finds_what_it_imports(module, script):
+    assert module(script).__doc__
+
+
 def test_a_loss_is_reported_in_the_table_and_the_chart(module, tmp_path):
     ours = {"name": "jaxnlp", "warm": 0.002, "cold": 2.0, "megabytes": 300, "scores": [0.9]}
     peer = {"name": "other: a", "warm": 0.05, "cold": 1.0, "megabytes": 1200, "scores": [0.8]}

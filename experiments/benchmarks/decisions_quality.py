@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from cases import auditing
-from cases.classification import _write
+from cases.classification import write_csv
 from harness import data_path, markdown_table
 from sides.auditing import cleanlab_audit, jaxnlp_audit
 
@@ -83,8 +83,8 @@ def _without_margin(curve: CoverageCurve, precision: float) -> float | None:
 def suspect_rows(shares: list[float], peers: list[str]) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory() as folder:
         for share in shares:
-            examples, is_flipped = auditing.with_flipped_labels(share, seed=0)
-            path = str(_write(Path(folder, "flipped.csv"), examples))
+            examples, is_flipped = auditing.with_flipped_labels(auditing.banking77(), share, seed=0)
+            path = str(write_csv(Path(folder, "flipped.csv"), examples))
             lists: dict[str, Any] = {"jaxnlp": jaxnlp_audit(path).run()}
             lists |= {f"cleanlab: {kind}": cleanlab_audit(kind, path).run() for kind in peers}
             shortest = min(map(len, lists.values()))

@@ -11,7 +11,16 @@ import tempfile
 from pathlib import Path
 
 import report
-from cases import answering, auditing, classification, embeddings, encoders, retrieval, training
+from cases import (
+    answering,
+    auditing,
+    classification,
+    documents,
+    embeddings,
+    encoders,
+    retrieval,
+    training,
+)
 from harness import describe_machine
 from headlines import write_headlines
 from measuring import measure
@@ -26,6 +35,7 @@ PARTS = {
     "frozen": encoders.frozen,
     "few-examples": encoders.few_examples,
     "tuned": encoders.fine_tuned,
+    "pairs": encoders.pairs,
     "word2vec": embeddings.word2vec,
     "subwords": embeddings.subwords,
     "phrases": embeddings.phrases,
@@ -34,6 +44,7 @@ PARTS = {
     "answers": answering.answers,
     "search": answering.search,
     "ranking": retrieval.cranfield,
+    "documents": documents.cases,
     "index": retrieval.saved_index,
     "fine-tuning": answering.fine_tuning,
     "gradients": training.gradients,

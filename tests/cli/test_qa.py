@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from experiments.benchmarks.document_writers import write_pdf
 from jaxnlp import qa
 from tests.qa import tiny
-from tests.qa.documents import write_pdf
 
 
 @pytest.mark.slow

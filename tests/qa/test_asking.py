@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import sentencepiece
 
+from experiments.benchmarks.document_writers import write_pdf
 from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpWarning, ModelError
 from jaxnlp.qa import storage
 from tests.qa import tiny
-from tests.qa.documents import write_pdf
 from tests.training.problems import mesh_of
 
 ENGLISH = ["The shop in the village opens at nine in the morning."]

@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import pytest
 
+from experiments.benchmarks import document_writers
+from experiments.benchmarks.document_writers import PICTURE, paragraph, run, write_pdf, write_word
 from jaxnlp import qa
 from jaxnlp.errors import FileError, JaxnlpWarning
 from jaxnlp.files.documents import pdf, reading, word
 from jaxnlp.qa.passages import PASSAGE
-from tests.qa import documents
-from tests.qa.documents import PICTURE, paragraph, run, write_pdf, write_word
 
 
 def places(path):
@@ -44,10 +44,10 @@ def test_scanned_pages_of_a_pdf_are_named(tmp_path):
 def test_a_word_file_gives_paragraphs_rows_links_and_translated_headings(tmp_path):
     path = write_word(
         tmp_path / "a.docx",
-        paragraph("Ask R&D or ", more=documents.link("Marta")),
+        paragraph("Ask R&D or ", more=document_writers.link("Marta")),
         paragraph(""),
         paragraph("Gastos", "Ttulo1"),
-        documents.table_row("Hotel", "140 euros"),
+        document_writers.table_row("Hotel", "140 euros"),
     )
     assert places(path) == [
         ("Ask R&D or Marta", None, 1, None),

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from experiments.benchmarks.document_writers import write_pdf
 from jaxnlp import encoders, qa
 from jaxnlp.errors import FileError, JaxnlpError, JaxnlpWarning, ModelError
 from jaxnlp.files.documents import folders
 from jaxnlp.qa.retrieval.vectors import VectorIndex
 from jaxnlp.text.stems import Stems
 from tests.encoders.tiny import made_up_texts, write_encoder
-from tests.qa.documents import write_pdf
 
 STORED = Path(__file__).parents[1] / "stored" / "version-2"
 

@@ -1,4 +1,4 @@
-"""Finding the labels of Banking77 that were changed at random, beside cleanlab."""
+"""Finding the labels that were changed at random, beside cleanlab."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,16 +8,20 @@ import numpy as np
 from harness import data_path
 from measuring import Case, side
 
-from cases.classification import Examples, write_csv
+from cases.classification import Examples, public_set, recombined, squad_topics, write_csv
 from jaxnlp.files import read_labelled
 
 FLIPPED_SHARE = 0.1
 PEERS = "words, logistic", "words + chars, logistic"
 
 
-def with_flipped_labels(share: float, seed: int) -> tuple[Examples, np.ndarray]:
-    """Returns Banking77 with a share of its labels changed to any other, and which those are."""
-    texts, labels = read_labelled(data_path("classify/banking77/train.csv"))
+def banking77() -> Examples:
+    return list(zip(*read_labelled(data_path("classify/banking77/train.csv")), strict=True))
+
+
+def with_flipped_labels(examples: Examples, share: float, seed: int) -> tuple[Examples, np.ndarray]:
+    """Returns the examples with a share of the labels changed to any other, and which those are."""
+    texts, labels = zip(*examples, strict=True)
     names, numbers = np.unique(labels, return_inverse=True)
     rng = np.random.default_rng(seed)
     is_flipped = rng.permutation(len(texts)) < share * len(texts)
@@ -32,13 +36,19 @@ def scores(is_flipped: np.ndarray, suspects: list[int]) -> list[float]:
 
 
 def cases(folder: Path) -> Iterator[Case]:
-    examples, is_flipped = with_flipped_labels(FLIPPED_SHARE, seed=0)
-    path = write_csv(folder / "flipped.csv", examples)
-    yield Case(
-        "Audit labels",
-        f"Banking77, {FLIPPED_SHARE:.0%} flipped",
-        side("jaxnlp", "auditing.jaxnlp_audit", path),
-        [side(f"cleanlab: {kind}", "auditing.cleanlab_audit", kind, path) for kind in PEERS],
-        ["classify", "audit", path, "--output", folder / "suspects.xlsx"],
-        partial(scores, is_flipped),
-    )
+    for name, clean, peers in [
+        ("TREC, 500 texts", public_set("trec", "csv")[0][:500], PEERS),
+        ("Banking77", banking77(), PEERS),
+        ("SQuAD topics*", squad_topics()[0], PEERS[:1]),
+        ("Banking77 ×10", recombined(banking77(), 10), PEERS[:1]),
+    ]:
+        examples, is_flipped = with_flipped_labels(clean, FLIPPED_SHARE, seed=0)
+        path = write_csv(folder / f"{name.strip('*')}.csv", examples)
+        yield Case(
+            "Audit labels",
+            f"{name}, {FLIPPED_SHARE:.0%} flipped",
+            side("jaxnlp", "auditing.jaxnlp_audit", path),
+            [side(f"cleanlab: {kind}", "auditing.cleanlab_audit", kind, path) for kind in peers],
+            ["classify", "audit", path, "--output", folder / "suspects.xlsx"],
+            partial(scores, is_flipped),
+        )

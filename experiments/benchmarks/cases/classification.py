@@ -42,12 +42,12 @@ def _shuffled(examples: Examples) -> Examples:
     return [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
 
 
-def _public(name: str, suffix: str) -> list[Examples]:
+def public_set(name: str, suffix: str) -> list[Examples]:
     paths = (data_path(f"classify/{name}/{part}.{suffix}") for part in ("train", "test"))
     return [_shuffled(list(zip(*read_labelled(path), strict=True))) for path in paths]
 
 
-def _squad_topics() -> list[Examples]:
+def squad_topics() -> list[Examples]:
     """Which of 44 articles is a question about? No default was chosen on this."""
     examples = _shuffled(
         [
@@ -60,7 +60,7 @@ def _squad_topics() -> list[Examples]:
     return [examples[3000:], examples[:3000]]
 
 
-def _recombined(examples: Examples, times: int) -> Examples:
+def recombined(examples: Examples, times: int) -> Examples:
     """Each text joins half of one text with half of another of its class, and a number."""
     by_label: dict[str, list[str]] = {}
     for text, label in examples:
@@ -74,16 +74,16 @@ def _recombined(examples: Examples, times: int) -> Examples:
 
 
 def _data_sets(folder: Path) -> Iterator[DataSet]:
-    trec, banking = _public("trec", "csv"), _public("banking77", "csv")
+    trec, banking = public_set("trec", "csv"), public_set("banking77", "csv")
     quick, every = (*SKLEARN, FASTTEXT), (*SKLEARN, FASTTEXT, SLOW_SKLEARN)
     # Character n-grams of long texts take the peers minutes.
     for name, (train, test), peers, is_usual in [
         ("TREC, 200 texts", [part[:200] for part in trec], quick, False),
         ("TREC", trec, every, True),
         ("Banking77", banking, every, True),
-        ("Banking77 ×10", [_recombined(part, 10) for part in banking], SKLEARN[:1], False),
-        ("20 Newsgroups", _public("20newsgroups", "jsonl.gz"), (*SKLEARN[:2], FASTTEXT), True),
-        ("SQuAD topics*", _squad_topics(), every, True),
+        ("Banking77 ×10", [recombined(part, 10) for part in banking], SKLEARN[:1], False),
+        ("20 Newsgroups", public_set("20newsgroups", "jsonl.gz"), (*SKLEARN[:2], FASTTEXT), True),
+        ("SQuAD topics*", squad_topics(), every, True),
     ]:
         paths = (folder / f"{name.strip('*')} {part}.csv" for part in ("train", "test"))
         yield DataSet(name, *map(write_csv, paths, (train, test)), peers, is_usual)
@@ -166,7 +166,7 @@ def cases(folder: Path) -> Iterator[Case]:
 
 
 def million(folder: Path) -> Iterator[Case]:
-    train, test = _public("banking77", "csv")
-    train = _recombined(train, 100)
+    train, test = public_set("banking77", "csv")
+    train = recombined(train, 100)
     paths = write_csv(folder / "train.csv", train), write_csv(folder / "test.csv", test)
     yield _fit(DataSet("Banking77 ×100", *paths, ()), "logistic", ())

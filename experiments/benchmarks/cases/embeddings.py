@@ -18,6 +18,7 @@ from jaxnlp.files.vectors.evaluation_sets import read_word_test
 ENGLISH_TESTS = "questions-words.txt", "wordsim353.tsv", "simlex999.txt"
 SPANISH_TESTS = "es_wordsim353.tsv", "es_simlex999.tsv"
 METHODS = {"skipgram": "Skip-gram", "cbow": "CBOW"}
+TINY = 120_000  # characters
 
 
 def _text(name: str) -> str:
@@ -59,7 +60,7 @@ def word2vec(folder: Path) -> Iterator[Case]:
     english, spanish = _text("en_wikipedia"), _text("es_novels")
     tenth = english[: english.index("\n", len(english) // 10)]
     corpora = [
-        ("20,000 words", tenth[:120_000], (), False),
+        ("20,000 words", english[:TINY], (), False),
         ("Wikipedia, 0.8M words", tenth, ENGLISH_TESTS, False),
         ("Wikipedia, 8M words", english, ENGLISH_TESTS, True),
         ("Spanish novels*, 2.4M words", spanish, SPANISH_TESTS, True),
@@ -78,13 +79,12 @@ def word2vec(folder: Path) -> Iterator[Case]:
                 yield Case(job, name, ours, [peer], command, score)
 
 
-def subwords(
-    folder: Path, languages: tuple[str, ...] = ("es", "en"), methods: tuple[str, ...] = (*METHODS,)
-) -> Iterator[Case]:
-    """Every side makes 3 epochs with fastText's other defaults. The English is 2M words."""
+def subwords(folder: Path) -> Iterator[Case]:
+    """Every side makes 3 epochs with fastText's other defaults."""
     (folder / "es_analogies.txt").write_text(spanish_analogies.text(), "utf-8")
     english = _text("en_wikipedia")
     corpora = {
+        "tiny": ("20,000 words", english[:TINY], ENGLISH_TESTS[1:]),
         "es": ("Spanish novels, 2.4M words", _text("es_novels"), SPANISH_TESTS),
         "en": (
             "Wikipedia, 2M words",
@@ -92,16 +92,15 @@ def subwords(
             ENGLISH_TESTS,
         ),
     }
-    for language in languages:
-        name, text, test_names = corpora[language]
+    for key, (name, text, test_names) in corpora.items():
         tests = [data_path(f"embed/eval/{test}") for test in test_names]
-        if language == "es":
+        if key == "es":
             tests.insert(0, folder / "es_analogies.txt")
-        (place := folder / language).mkdir()
+        (place := folder / key).mkdir()
         (corpus := place / "corpus.txt").write_text(text, "utf-8")
         asked = sorted(set().union(*map(_words_of, tests)))
         (place / "asked.txt").write_text("\n".join(asked), "utf-8")
-        for method in methods:
+        for method in METHODS:
             ours, *peers = (
                 side(
                     each,
@@ -121,11 +120,13 @@ def subwords(
 
 def phrases(folder: Path) -> Iterator[Case]:
     """The score is the corpus's length once its phrases are joined, in millions of words."""
-    for name, file in [
-        ("Spanish novels, 2.4M words", "es_novels"),
-        ("Wikipedia, 8M words", "en_wikipedia"),
+    english = _text("en_wikipedia")
+    for name, text in [
+        ("20,000 words", english[:TINY]),
+        ("Spanish novels, 2.4M words", _text("es_novels")),
+        ("Wikipedia, 8M words", english),
     ]:
-        (corpus := folder / f"{file}.txt").write_text(_text(file), "utf-8")
+        (corpus := folder / f"{name}.txt").write_text(text, "utf-8")
         yield Case("Phrases", name, *_pair("phrases", corpus), score=lambda words: [words / 1e6])
 
 

@@ -1,7 +1,8 @@
-"""Sentence vectors, and classifiers with a frozen or a fine-tuned encoder."""
+"""Sentence vectors, training on pairs, and classifiers with a frozen or a fine-tuned encoder."""
 
 import json
 import os
+import random
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import data_path
+from harness import data_path, squad_articles
 from measuring import Case, Side, side
 from sides.encoders import COMPARED, MODEL
 from xopen import xopen
@@ -112,7 +113,9 @@ def _training_files(folder: Path, name: str, per_label: int | None) -> tuple[lis
     """Returns the files of three samples or of all the data, the test file, and its scorer."""
     train, test = _examples(name, "train"), _examples(name, "test")
     samples = [sample(train, per_label, seed) for seed in range(3)] if per_label else [train]
-    paths = [_write(folder / f"{name} {i}.json", each) for i, each in enumerate(samples)]
+    paths = [
+        _write(folder / f"{name} {per_label} {i}.json", each) for i, each in enumerate(samples)
+    ]
     return paths, _write(folder / f"{name} test.json", test), partial(_mean_accuracy, test[1])
 
 
@@ -124,8 +127,9 @@ def _command(examples: Path, *flags: str) -> list[object]:
 
 
 def frozen(folder: Path) -> Iterator[Case]:
-    for name, title in SETS.items():
-        *files, score = _training_files(folder, name, None)
+    for name, per_label in [("trec", 8), *((name, None) for name in SETS)]:
+        *files, score = _training_files(folder, name, per_label)
+        title = f"{SETS[name]}, {per_label} a label" if per_label else SETS[name]
         model = encoders.MULTILINGUAL_MODEL if name == "tweets_es" else MODEL
         encoders.load(model)  # downloads it for every side
         ours = side("jaxnlp", "encoders.jaxnlp_train", *files, {"encoder": "auto"}, False)
@@ -150,3 +154,31 @@ def fine_tuned(folder: Path) -> Iterator[Case]:
     *files, score = _training_files(folder, "banking77", None)
     ours = side("jaxnlp", "encoders.jaxnlp_train", *files, TUNED, False)
     yield Case("Fit, tuned encoder", "Banking77", ours, [], score=score)
+
+
+def _questions_and_sentences(articles: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """Returns in a random order each sentence that holds an answer, after one of its questions."""
+    question_of = {}
+    for paragraph in (each for article in articles for each in article["paragraphs"]):
+        for question in paragraph["qas"]:
+            text, start = paragraph["context"], question["answers"][0]["answer_start"]
+            sentence = text[:start].rpartition(". ")[2] + text[start:].partition(". ")[0]
+            question_of[sentence] = question["question"]
+    found = [(question, sentence) for sentence, question in question_of.items()]
+    return random.Random(0).sample(found, len(found))
+
+
+def pairs(folder: Path) -> Iterator[Case]:
+    """The score is the share of unseen questions that are nearest to their own sentence."""
+    encoders.load(MODEL)
+    articles = squad_articles("squad1_train_part.json.gz")
+    test = _write(folder / "test.json", _questions_and_sentences(articles[:5])[:500])
+    for count in (32, 100, 1000):
+        path = _write(folder / f"{count}.json", _questions_and_sentences(articles[5:])[:count])
+        yield Case(
+            "Train on pairs",
+            f"SQuAD*, {count:,} pairs",
+            side("jaxnlp", "encoders.jaxnlp_pairs", path, test),
+            [peer("sentence-transformers", "sentence_transformers_pairs", path, test)],
+            score=lambda share: [share],
+        )

@@ -1,4 +1,4 @@
-"""Indexing and ranking a collection, and opening and querying a large saved index."""
+"""Indexing and ranking a collection, and opening and querying saved indexes."""
 
 import random
 from collections import defaultdict
@@ -9,12 +9,11 @@ import numpy as np
 from harness import data_path
 from measuring import Case, side
 from sides.retrieval import TOP, bm25s_index, read_texts
-from xopen import xopen
 
+from cases.documents import wikipedia_passages, write_documents
 from jaxnlp import encoders, qa
 
 CRANFIELD = "search/cranfield/corpus.jsonl.gz", "search/cranfield/queries.jsonl"
-PASSAGE_WORDS, PASSAGES_IN_FILE = 100, 50
 
 
 def ndcg(rankings: list[list[str]]) -> list[float]:
@@ -41,19 +40,6 @@ def cranfield(folder: Path) -> Iterator[Case]:
     )
 
 
-def write_passages(folder: Path, count: int) -> list[str]:
-    """Files of paragraphs from Wikipedia, which overlap a little if there is too little text."""
-    with xopen(data_path("embed/en_wikipedia.txt.gz"), encoding="utf-8") as file:
-        words = file.read(count * PASSAGE_WORDS * 7).split()
-    starts = np.linspace(0, len(words) - PASSAGE_WORDS, count, dtype=int)
-    passages = [" ".join(words[start : start + PASSAGE_WORDS]) for start in starts]
-    folder.mkdir()
-    for first in range(0, count, PASSAGES_IN_FILE):
-        text = "\n\n".join(passages[first : first + PASSAGES_IN_FILE])
-        (folder / f"{first}.txt").write_text(text, "utf-8")
-    return passages
-
-
 def with_random_vectors(encoder: encoders.SentenceEncoder) -> encoders.SentenceEncoder:
     """Spares the encoding of every passage. A vector's values do not change the time to rank it."""
     rng = np.random.default_rng(0)
@@ -63,16 +49,26 @@ def with_random_vectors(encoder: encoders.SentenceEncoder) -> encoders.SentenceE
     return encoder
 
 
-def saved_index(folder: Path, count: int = 100_000) -> Iterator[Case]:
-    passages = write_passages(documents := folder / "documents", count)
+def saved_index(folder: Path) -> Iterator[Case]:
+    for count in (1000, 10_000, 100_000):
+        (place := folder / str(count)).mkdir()
+        yield from _saved_index(place, count)
+
+
+def _saved_index(folder: Path, count: int) -> Iterator[Case]:
+    passages = wikipedia_passages(count)
+    write_documents(documents := folder / "documents", passages, ".txt")
     words, vectors, theirs = folder / "words", folder / "vectors", folder / "bm25s"
     qa.index(documents, words, encoding="utf-8")
     qa.index(documents, vectors, encoding="utf-8", encoder=with_random_vectors(encoders.load()))
-    bm25s_index(passages).save(theirs, corpus=passages)
+    bm25s_index(passages).save(theirs, corpus=passages, show_progress=False)
     questions = qa.read_questions(data_path("qa/xquad.en.json"))
     queries = [each.question for each in random.Random(0).sample(questions, 100)]
     for job, function, more in [("Open an index", "open", []), ("Rank", "query", [queries])]:
-        ours, peer = f"retrieval.jaxnlp_{function}", f"retrieval.bm25s_{function}"
-        name, peers = f"{count:,} passages", [side("bm25s", peer, theirs, *more)]
-        yield Case(job, name, side("jaxnlp", ours, words, *more), peers)
-        yield Case(job, f"{name} with vectors", side("jaxnlp", ours, vectors, *more), [])
+        for index, name, peers in [
+            (words, "passages", [side("bm25s", f"retrieval.bm25s_{function}", theirs, *more)]),
+            (vectors, "passages with vectors", []),
+        ]:
+            ours = side("jaxnlp", f"retrieval.jaxnlp_{function}", index, *more)
+            command = ["qa", "search", queries[0], "--context", index] if more else []
+            yield Case(job, f"{count:,} {name}", ours, peers, command)

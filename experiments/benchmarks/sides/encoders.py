@@ -1,6 +1,7 @@
-"""Sentence vectors, and classifiers on them. The peers run in their own environment.
+"""Sentence vectors, their training, and classifiers. The peers run in their own environment.
 
-A file is JSON unless it is called a table: a list of texts, or one of texts and one of labels.
+A file is JSON unless it is called a table: a list of texts or of pairs, or one of texts and one of
+labels.
 """
 
 import csv
@@ -85,6 +86,45 @@ def sentence_transformers_duplicates(table: str) -> Work:
         return {max(rows) for cosine, *rows in pairs if cosine >= DUPLICATE}
 
     return Work(find, output=len)
+
+
+def _share_paired(test: str, encoder: Any) -> float:
+    """Returns the share of the first texts that are nearest to their own second text."""
+    first, second = (encoder.encode(list(texts)) for texts in zip(*_read(test), strict=True))
+    return float(((first @ second.T).argmax(1) == range(len(first))).mean())
+
+
+def jaxnlp_pairs(pairs: str, test: str) -> Work:
+    from jaxnlp import encoders
+
+    train = partial(encoders.train, _read(pairs), model=MODEL)
+    return Work(train, output=partial(_share_paired, test), compiles=True)
+
+
+def sentence_transformers_pairs(pairs: str, test: str) -> Work:
+    """With jaxnlp's loss, batch size and rate, and without writing checkpoints."""
+    import sentence_transformers as st
+    from datasets import Dataset
+    from sentence_transformers.losses import MultipleNegativesRankingLoss
+
+    data = Dataset.from_list([{"anchor": a, "positive": b} for a, b in _read(pairs)])
+
+    def train() -> Any:
+        model = st.SentenceTransformer(MODEL, device="cpu")
+        loss = MultipleNegativesRankingLoss(model)
+        with tempfile.TemporaryDirectory() as folder:
+            settings = st.SentenceTransformerTrainingArguments(
+                folder,
+                num_train_epochs=1,
+                per_device_train_batch_size=32,
+                learning_rate=2e-5,
+                save_strategy="no",
+                report_to="none",
+            )
+            st.SentenceTransformerTrainer(model, settings, data, loss=loss).train()
+        return model
+
+    return Work(train, output=partial(_share_paired, test))
 
 
 def _training(train: Callable[..., Callable[..., Any]], samples: list[str], test: str) -> Work:

@@ -1,4 +1,4 @@
-"""Ranking passages, beside bm25s with stems. Files are JSON Lines with `_id` and `text`."""
+"""Ranking passages, beside bm25s with stems. A corpus is JSON Lines with `_id` and `text`."""
 
 import gzip
 import json
@@ -61,6 +61,55 @@ def bm25s_rank(corpus: str, queries: str) -> Work:
         return index.retrieve(bm25s_terms(asked), k=TOP, show_progress=False).documents
 
     return Work(run, output=lambda rows: [[names[i] for i in row] for row in rows])
+
+
+def jaxnlp_folder(folder: str, out: str, queries: list[str]) -> Work:
+    from jaxnlp import qa
+
+    def run() -> Any:
+        collection = qa.Collection(folder)
+        collection.rank(queries[0], TOP)  # the words are indexed for the first query
+        return collection
+
+    return Work(
+        run,
+        save=lambda collection: collection.save(out),
+        output=lambda collection: [top[0] for top in top_documents(collection, queries)],
+    )
+
+
+def _paragraphs(path: Path) -> list[str]:
+    """A file's paragraphs or pages, by the shortest call of the library that jaxnlp uses."""
+    if path.suffix == ".pdf":
+        import pypdfium2
+
+        return [page.get_textpage().get_text_bounded() for page in pypdfium2.PdfDocument(path)]
+    if path.suffix == ".docx":
+        from docx2python import docx2python
+
+        with docx2python(path) as document:
+            return document.text.split("\n\n")
+    if path.suffix == ".html":
+        import lxml.html
+
+        page = lxml.html.fromstring(path.read_text("utf-8"))
+        return [each.text_content() for each in page.iter("p")]
+    return path.read_text("utf-8").split("\n\n")
+
+
+def bm25s_folder(folder: str, out: str, queries: list[str]) -> Work:
+    def run() -> Any:
+        paths = sorted(Path(folder).iterdir())
+        corpus = [{"file": p.name, "text": text} for p in paths for text in _paragraphs(p)]
+        index = bm25s_index([each["text"] for each in corpus])
+        index.corpus = corpus
+        return index
+
+    def best_files(index: Any) -> list[str]:
+        found = index.retrieve(bm25s_terms(queries), k=1, show_progress=False).documents
+        return [top["file"] for [top] in found]
+
+    return Work(run, save=lambda index: index.save(out), output=best_files)
 
 
 def jaxnlp_open(index: str) -> Work:

@@ -71,8 +71,11 @@ def table_row(*cells):
     return f"<w:tbl><w:tr>{''.join(f'<w:tc>{paragraph(c)}</w:tc>' for c in cells)}</w:tr></w:tbl>"
 
 
-def write_word(path, *blocks, footnotes=()):
-    """The style "Ttulo1" is a heading, as in a Spanish copy of Word."""
+def write_word(path, *blocks, footnotes=(), declares_relations=False):
+    """The style "Ttulo1" is a heading, as in a Spanish copy of Word.
+
+    Word declares the namespace of relations at a document's root, but other programs need not.
+    """
 
     def relations(**targets):
         each = "".join(
@@ -87,11 +90,12 @@ def write_word(path, *blocks, footnotes=()):
         f'<w:footnote w:id="{number}">{paragraph(note)}</w:footnote>'
         for number, note in enumerate(footnotes, start=2)
     )
+    namespaces = f'{_WORD} xmlns:r="{_RELATION}"' if declares_relations else _WORD
     parts = {
         "_rels/.rels": relations(officeDocument="word/document.xml"),
         "word/_rels/document.xml.rels": relations(hyperlink="b.docx", footnotes="footnotes.xml"),
         "word/footnotes.xml": f"<w:footnotes {_WORD}>{notes}</w:footnotes>",
-        "word/document.xml": f"<w:document {_WORD}>{body}</w:document>",
+        "word/document.xml": f"<w:document {namespaces}>{body}</w:document>",
         "word/styles.xml": f"<w:styles {_WORD}>{style}</w:styles>",
     }
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
