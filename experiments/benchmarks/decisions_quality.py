@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from cases import auditing
-from cases.classification import write_csv
+from cases.classification import read_examples, write_csv
 from harness import data_path, markdown_table
 from sides.auditing import cleanlab_audit, jaxnlp_audit
 
@@ -81,9 +81,10 @@ def _without_margin(curve: CoverageCurve, precision: float) -> float | None:
 
 
 def suspect_rows(shares: list[float], peers: list[str]) -> Iterator[list[str]]:
+    banking = read_examples("banking77/train.csv")
     with tempfile.TemporaryDirectory() as folder:
         for share in shares:
-            examples, is_flipped = auditing.with_flipped_labels(auditing.banking77(), share, seed=0)
+            examples, is_flipped = auditing.with_flipped_labels(banking, share, seed=0)
             path = str(write_csv(Path(folder, "flipped.csv"), examples))
             lists: dict[str, Any] = {"jaxnlp": jaxnlp_audit(path).run()}
             lists |= {f"cleanlab: {kind}": cleanlab_audit(kind, path).run() for kind in peers}

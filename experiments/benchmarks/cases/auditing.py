@@ -5,18 +5,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import data_path
 from measuring import Case, side
 
-from cases.classification import Examples, public_set, recombined, squad_topics, write_csv
-from jaxnlp.files import read_labelled
+from cases.classification import (
+    Examples,
+    public_set,
+    read_examples,
+    recombined,
+    squad_topics,
+    write_csv,
+)
 
 FLIPPED_SHARE = 0.1
 PEERS = "words, logistic", "words + chars, logistic"
-
-
-def banking77() -> Examples:
-    return list(zip(*read_labelled(data_path("classify/banking77/train.csv")), strict=True))
 
 
 def with_flipped_labels(examples: Examples, share: float, seed: int) -> tuple[Examples, np.ndarray]:
@@ -36,11 +37,12 @@ def scores(is_flipped: np.ndarray, suspects: list[int]) -> list[float]:
 
 
 def cases(folder: Path) -> Iterator[Case]:
+    banking = read_examples("banking77/train.csv")
     for name, clean, peers in [
         ("TREC, 500 texts", public_set("trec", "csv")[0][:500], PEERS),
-        ("Banking77", banking77(), PEERS),
+        ("Banking77", banking, PEERS),
         ("SQuAD topics*", squad_topics()[0], PEERS[:1]),
-        ("Banking77 ×10", recombined(banking77(), 10), PEERS[:1]),
+        ("Banking77 ×10", recombined(banking, 10), PEERS[:1]),
     ]:
         examples, is_flipped = with_flipped_labels(clean, FLIPPED_SHARE, seed=0)
         path = write_csv(folder / f"{name.strip('*')}.csv", examples)

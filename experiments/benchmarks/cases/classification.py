@@ -42,9 +42,12 @@ def _shuffled(examples: Examples) -> Examples:
     return [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
 
 
+def read_examples(file: str) -> Examples:
+    return list(zip(*read_labelled(data_path(f"classify/{file}")), strict=True))
+
+
 def public_set(name: str, suffix: str) -> list[Examples]:
-    paths = (data_path(f"classify/{name}/{part}.{suffix}") for part in ("train", "test"))
-    return [_shuffled(list(zip(*read_labelled(path), strict=True))) for path in paths]
+    return [_shuffled(read_examples(f"{name}/{part}.{suffix}")) for part in ("train", "test")]
 
 
 def squad_topics() -> list[Examples]:

@@ -173,8 +173,9 @@ def pairs(folder: Path) -> Iterator[Case]:
     encoders.load(MODEL)
     articles = squad_articles("squad1_train_part.json.gz")
     test = _write(folder / "test.json", _questions_and_sentences(articles[:5])[:500])
+    train = _questions_and_sentences(articles[5:])
     for count in (32, 100, 1000):
-        path = _write(folder / f"{count}.json", _questions_and_sentences(articles[5:])[:count])
+        path = _write(folder / f"{count}.json", train[:count])
         yield Case(
             "Train on pairs",
             f"SQuAD*, {count:,} pairs",
