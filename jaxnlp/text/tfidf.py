@@ -210,13 +210,16 @@ class _CutWhenAsked:
     """Stands for a list of each chunk's units, which would take too much memory."""
 
     kind: Ngrams
-    chunks: Sequence[Joined]
+    # Each is a `Joined` with its string as UTF-8, since one emoji would make a `str` four times
+    # as large.
+    chunks: Sequence[tuple[bytes, np.ndarray]]
 
     def __len__(self) -> int:
         return len(self.chunks)
 
     def __getitem__(self, number: int) -> Units:
-        return self.kind.units(self.chunks[number])
+        utf8, edges = self.chunks[number]
+        return self.kind.units(Joined(utf8.decode("utf-8", "surrogatepass"), edges))
 
 
 def _learn_vocabularies(
@@ -228,8 +231,9 @@ def _learn_vocabularies(
     if len(chunks) <= MOST_CHUNKS_KEPT:
         by_kind = list(zip(*in_threads(config.units, chunks), strict=True))
     else:
-        joined = list(map(config.normalized, chunks))
-        by_kind = [_CutWhenAsked(kind, joined) for kind in config.ngrams]
+        joined = map(config.normalized, chunks)
+        encoded = [(string.encode("utf-8", "surrogatepass"), edges) for string, edges in joined]
+        by_kind = [_CutWhenAsked(kind, encoded) for kind in config.ngrams]
     shortlist = config.max_features if config.max_df == 1 else None
     candidates = [
         Candidates(kind, units, config.min_df, shortlist)

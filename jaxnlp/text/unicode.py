@@ -37,25 +37,22 @@ class Joined(NamedTuple):
     """Texts as one string, which is far quicker to go through again than many small ones.
 
     >>> join(["ab", "c"])
-    Joined(utf8=b' ab c ', edges=array([0, 3, 5]))
+    Joined(string=' ab c ', edges=array([0, 3, 5]))
     """
 
-    # With a space before each text and after the last. In a `str`, one emoji would make every
-    # character take four bytes.
-    utf8: bytes
-    edges: np.ndarray  # [texts + 1] the places of those spaces, counted in characters
+    string: str  # with a space before each text and after the last
+    edges: np.ndarray  # [texts + 1] the places of those spaces
 
     def code_points(self) -> np.ndarray:
         """Returns the string as a read-only array."""
-        string = self.utf8.decode("utf-8", "surrogatepass")
-        return np.frombuffer(string.encode("utf-32-le", "surrogatepass"), "<u4")
+        return np.frombuffer(self.string.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 def join(texts: Sequence[str]) -> Joined:
     """Returns the texts as one string, and where each begins."""
     edges = np.zeros(len(texts) + 1, np.intp)
     np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1, out=edges[1:])
-    return Joined(" ".join(["", *texts, ""]).encode("utf-8", "surrogatepass"), edges)
+    return Joined(" ".join(["", *texts, ""]), edges)
 
 
 def to_string(characters: np.ndarray) -> str:
