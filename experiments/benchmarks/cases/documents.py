@@ -60,7 +60,7 @@ def cases(folder: Path) -> Iterator[Case]:
             )
             yield Case(
                 f"Index {kind} files",
-                f"Wikipedia*, {count:,} passages",
+                f"Wikipedia, {count:,} passages",
                 ours,
                 [theirs],
                 ["qa", "index", documents, "--out", f"{documents} command"],
